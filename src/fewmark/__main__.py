@@ -1,0 +1,3 @@
+from fewmark.cli.app import main
+
+main()

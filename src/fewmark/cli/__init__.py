@@ -1,0 +1,1 @@
+"""The `fewmark` command: parse, call, show. Heavy libraries are imported inside the commands."""

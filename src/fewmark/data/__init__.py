@@ -1,0 +1,1 @@
+"""What is labelled: schemes, specimens and checks on them."""

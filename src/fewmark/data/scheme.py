@@ -1,0 +1,39 @@
+"""Which landmarks there are, and how they are joined."""
+
+from dataclasses import dataclass
+
+from fewmark.arrays import Array
+
+
+@dataclass(frozen=True)
+class Curve:
+    """Landmarks in order along a line, as indices into the scheme's names."""
+
+    indices: tuple[int, ...]
+    closed: bool = False
+    label: int = 0
+    """The mask value of the region that a closed curve bounds; 0 if it stands for none."""
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Triangles over the landmarks."""
+
+    faces: Array
+    """(f, 3) indices into the scheme's names, anticlockwise seen from outside."""
+    label: int = 0
+    """The mask value of the region that it bounds; 0 if it stands for none."""
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """The landmarks' names, in the order of a shape's rows, with any curves and surfaces through them."""
+
+    names: tuple[str, ...]
+    curves: tuple[Curve, ...] = ()
+    surfaces: tuple[Surface, ...] = ()
+
+    @classmethod
+    def numbered(cls, count: int) -> "Scheme":
+        """Landmarks named "1" to `count`."""
+        return cls(tuple(str(number) for number in range(1, count + 1)))

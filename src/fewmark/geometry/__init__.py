@@ -1,0 +1,1 @@
+"""Poses, Procrustes alignment, warps and boundaries, in any dimension."""

@@ -1,0 +1,37 @@
+"""An image is an array plus an affine."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewmark.arrays import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """Grey values on a grid, in 2-D or 3-D."""
+
+    pixels: Array
+    """(y, x) or (z, y, x), C-contiguous and finite: uint8, or else float32 on any scale."""
+    affine: Array
+    """(d + 1, d + 1), from an index in x, y[, z] order to coordinates: pixels in 2-D, LPS millimetres in 3-D."""
+    spacing: tuple[float, float] | None = None
+    """Millimetres per pixel along x and y, where a 2-D file states them."""
+
+    @property
+    def dimensions(self) -> int:
+        return self.pixels.ndim
+
+    @property
+    def corners(self) -> Array:
+        """(2 ** d, d) coordinates of the centres of the corner pixels."""
+        unit = np.indices((2,) * self.dimensions).reshape(self.dimensions, -1).T
+        return self.to_coordinates(unit * (np.array(self.pixels.shape[::-1]) - 1))
+
+    def to_coordinates(self, indices: Array) -> Array:
+        """(..., d) indices in x, y[, z] order to coordinates."""
+        return indices @ self.affine[:-1, :-1].T + self.affine[:-1, -1]
+
+    def to_indices(self, points: Array) -> Array:
+        """(..., d) coordinates to fractional indices in x, y[, z] order."""
+        return (points - self.affine[:-1, -1]) @ np.linalg.inv(self.affine[:-1, :-1]).T

@@ -1,0 +1,1 @@
+"""The shape model: statistical and elastic modes, limits, and conditioning on observed points."""
