@@ -1,0 +1,1 @@
+"""Synthetic specimens with known landmarks, and a run of the whole job on them."""
