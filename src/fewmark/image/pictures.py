@@ -1,0 +1,134 @@
+"""JPEG, PNG, TIFF, BMP and WebP through Pillow, turned as a viewer shows them."""
+
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import PIL.Image
+from PIL import ExifTags, ImageFile
+
+from fewmark.arrays import Array
+from fewmark.errors import FewmarkError
+from fewmark.image.grey import on_white, to_grey
+from fewmark.image.grid import Image
+
+PICTURE_ENDINGS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm")
+
+# Pillow refuses above 178 megapixels, which is our stated limit too; its warning at half of that is noise here.
+warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
+
+# Content is recognised whatever the ending, but only by these decoders: EPS, for one, would run Ghostscript.
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
+
+# EXIF orientation: whether to swap the axes, and then the step along x and along y.
+_TURNS = {
+    2: (False, -1, 1),
+    3: (False, -1, -1),
+    4: (False, 1, -1),
+    5: (True, 1, 1),
+    6: (True, -1, 1),
+    7: (True, -1, -1),
+    8: (True, 1, -1),
+}
+_UPRIGHT = (False, 1, 1)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+    """The picture with only its header read. Any failure to decode it inside the block names the file."""
+    try:
+        with path.open("rb") as file, PIL.Image.open(file, formats=_FORMATS) as picture:
+            yield picture
+    except FewmarkError:
+        raise
+    except PIL.Image.DecompressionBombError as error:
+        limit = 2 * (PIL.Image.MAX_IMAGE_PIXELS or 0) // 10**6
+        raise FewmarkError(f"{path}: is larger than the limit of {limit} megapixels. Crop or shrink it.") from error
+    except PIL.UnidentifiedImageError as error:
+        raise FewmarkError(
+            f"{path}: is not a picture that fewmark can read. Save it as JPEG, PNG, or TIFF of up to 32 bits."
+        ) from error
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error) as error:
+        if getattr(error, "strerror", None):
+            raise FewmarkError(f"{path}: cannot be read ({error}). Check the path and its permissions.") from error
+        raise FewmarkError(f"{path}: is damaged or cut short ({error}). Copy or export it again.") from error
+
+
+def read_picture(path: Path, reduce: float = 1) -> Image:
+    """Grey values. A JPEG is decoded at 1/2, 1/4 or 1/8 of its size where `reduce` allows."""
+    with opened(path) as picture:
+        if picture.format in ("JPEG", "MPO"):
+            return _read_jpeg(picture, reduce)
+        if _has_deep_colour(picture):
+            return Image(to_grey(_deep_colour(picture, path), 2, path), np.eye(3))
+        return from_pillow(picture, path)
+
+
+def from_pillow(picture: PIL.Image.Image, name: object) -> Image:
+    if is_deep(picture):
+        return Image(to_grey(upright(np.asarray(picture), picture), 2, name), np.eye(3))
+    flat = on_white(picture)
+    grey = flat.getchannel("L") if flat.mode in ("L", "LAB") else flat.convert("L")
+    return Image(to_grey(upright(np.asarray(grey), picture), 2, name), np.eye(3))
+
+
+def is_deep(picture: PIL.Image.Image) -> bool:
+    """Whether it has more than 8 bits a channel, which Pillow's conversions would clip. Ask before loading."""
+    return picture.mode[0] in "IF" or _has_deep_colour(picture)
+
+
+def upright(pixels: Array, picture: PIL.Image.Image) -> Array:
+    """A view of `picture`'s loaded (y, x[, channel]) pixels after its EXIF orientation."""
+    swap, step_x, step_y = _turn(picture)
+    return (pixels.swapaxes(0, 1) if swap else pixels)[::step_y, ::step_x]
+
+
+def upright_size(picture: PIL.Image.Image) -> tuple[int, int]:
+    # Pillow turns a TIFF itself, and its size allows for that from the start.
+    return picture.size[::-1] if picture.format != "TIFF" and _turn(picture)[0] else picture.size
+
+
+def _turn(picture: PIL.Image.Image) -> tuple[bool, int, int]:
+    return _TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1), _UPRIGHT)
+
+
+def _read_jpeg(picture: ImageFile.ImageFile, reduce: float) -> Image:
+    (width, height), full = picture.size, np.array(upright_size(picture))
+    shrink = max(factor for factor in (1, 2, 4, 8) if factor == 1 or factor <= min(reduce, width, height))
+    drafted = picture.draft("L", (width // shrink, height // shrink))
+    shrink = round(width / drafted[1][2]) if drafted else 1
+    pixels = np.ascontiguousarray(
+        upright(np.asarray(picture if picture.mode == "L" else picture.convert("L")), picture)
+    )
+    # The last stored block may be partial, and a flip brings it to the front.
+    overhang = (np.array(pixels.shape[::-1]) * shrink - full) * (np.array(_turn(picture)[1:]) < 0)
+    affine = np.diag([shrink, shrink, 1.0])
+    affine[:2, 2] = (shrink - 1) / 2 - overhang
+    return Image(pixels, affine)
+
+
+def _has_deep_colour(picture: PIL.Image.Image) -> bool:
+    tiles = getattr(picture, "tile", [])
+    return bool(tiles) and picture.mode in ("RGB", "RGBA") and _raw_mode(tiles[0])[-4:] in (";16B", ";16L", ";16N")
+
+
+def _raw_mode(tile: ImageFile._Tile) -> str:
+    return str(tile.args[0] if isinstance(tile.args, tuple) else tile.args)
+
+
+def _deep_colour(picture: ImageFile.ImageFile, path: Path) -> Array:
+    """16-bit colour, of which Pillow keeps the high byte: 16 levels, from a 12-bit camera.
+
+    Decoding again with the opposite byte order yields the low byte.
+    """
+    mode = _raw_mode(picture.tile[0])
+    swapped = mode[:-1] + ("L" if mode.endswith("B") else "B")
+    with opened(path) as again:
+        again.tile = [
+            tile._replace(args=(swapped, *tile.args[1:]) if isinstance(tile.args, tuple) else swapped)
+            for tile in again.tile
+        ]
+        return upright(np.asarray(picture).astype(np.uint16) << 8 | np.asarray(again), picture)
