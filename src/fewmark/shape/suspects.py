@@ -1,0 +1,256 @@
+"""Labelling slips: mirrored specimens, swapped landmarks and outliers.
+
+Every test compares a shape with the median shape, and every spread is a median too, so that slips do not hide
+each other. The superimposition here may reflect, which `geometry.procrustes` never does.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Literal
+
+import numpy as np
+
+from fewmark.arrays import Array
+
+Pair = tuple[int, int]
+
+_FLAT = 0.02
+"""A shape thinner than this fraction of its size has no handedness to speak of."""
+_LEAST_SPREAD = 0.004
+"""Of the RMS radius. Differences this small are never slips, however well the other shapes agree."""
+_MOST_SWAPS = 4
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """One thing to check in one shape."""
+
+    index: int
+    kind: Literal["mirrored", "swapped", "outlier"]
+    landmarks: tuple[int, ...] = ()
+    """The swapped pair, or an outlier's stray points; empty where the whole shape is meant."""
+
+    def describe(self, specimen_name: str, landmark_names: Sequence[str]) -> str:
+        names = [landmark_names[index] for index in self.landmarks]
+        if self.kind == "mirrored":
+            return f"{specimen_name}: is a mirror image of the others"
+        if self.kind == "swapped":
+            return f"{specimen_name}: landmarks {names[0]} and {names[1]} seem to be swapped"
+        if not names:
+            return f"{specimen_name}: is an outlier, far from the others in its whole shape"
+        return f"{specimen_name}: is an outlier at landmark{'s' * (len(names) > 1)} {', '.join(names)}"
+
+
+def mirrored(shapes: Array) -> Array:
+    """(m,) of bool: which of `shapes` (m, n, d; NaN allowed) have the rarer handedness.
+
+    In a tie the first shape is taken to be right. A shape too flat or too irregular to tell is never marked.
+    """
+    shapes = np.asarray(shapes, dtype=float)
+    if len(shapes) < 2:
+        return np.zeros(len(shapes), dtype=bool)
+    return _minority(_survey(_undo_swaps(_survey(shapes))[0]))
+
+
+def find_suspects(shapes: Array) -> list[Suspect]:
+    """What deserves a second look in `shapes` (m, n, d; NaN allowed), in their order."""
+    shapes = np.asarray(shapes, dtype=float)
+    if len(shapes) < 2:
+        return []
+    mended, swaps = _undo_swaps(_survey(shapes))
+    survey = _survey(mended)
+    flips = [Suspect(int(index), "mirrored") for index in np.flatnonzero(_minority(survey))]
+    return sorted([*flips, *swaps, *_outliers(survey)], key=lambda suspect: suspect.index)
+
+
+@dataclass(frozen=True, eq=False)
+class _Survey:
+    """Shapes laid over a reference of unit RMS radius."""
+
+    shapes: Array
+    reference: Array
+    fitted: Array
+    """(m, n, d), reflected where that fits better."""
+    hands: Array
+    """(m,): -1 where reflected, else 1."""
+    thickness: Array
+    """(m,): the share of the agreement with the reference that lies along the thinnest axis."""
+
+    @property
+    def errors(self) -> Array:
+        """(m, n) distances from the reference."""
+        return np.linalg.norm(self.fitted - self.reference, axis=-1)
+
+    @property
+    def distances(self) -> Array:
+        """(m,) RMS of `errors`; NaN for a shape that could not be fitted."""
+        return np.sqrt(_mean(self.errors**2, axis=1))
+
+
+def _survey(shapes: Array) -> _Survey:
+    usable = np.isfinite(shapes).all(axis=-1).sum(axis=1) * (_radius(shapes) > 0)
+    reference = _normalised(shapes[usable.argmax()])
+    sample = shapes[:: max(1, len(shapes) // 300)]
+    for _ in range(3):
+        reference = _normalised(_median(_superimpose(sample, reference).fitted))
+    return _superimpose(shapes, reference)
+
+
+def _superimpose(shapes: Array, reference: Array) -> _Survey:
+    """Match centroid, size and orientation on the points that both have."""
+    shared = np.isfinite(shapes + reference).all(axis=-1, keepdims=True)
+    shared &= shared.sum(axis=1, keepdims=True) >= 3
+    mine, theirs = np.where(shared, shapes, np.nan), np.where(shared, reference, np.nan)
+    cross = np.nan_to_num(_normalised(mine)).mT @ np.nan_to_num(_normalised(theirs))
+    left, strengths, right = np.linalg.svd(cross / np.maximum(shared.sum(axis=1, keepdims=True), 1))
+    scale = _ratio(_radius(theirs), _radius(mine))[:, None, None]
+    fitted = (shapes - _mean(mine)[:, None]) * scale @ (left @ right) + _mean(theirs)[:, None]
+    return _Survey(shapes, reference, fitted, np.sign(np.linalg.det(left @ right)), strengths[:, -1])
+
+
+def _minority(survey: _Survey) -> Array:
+    """Taking the other hand adds 4 x thickness to the squared distance, which must dwarf the usual one."""
+    dimensions = survey.shapes.shape[2]
+    counts = np.isfinite(survey.errors).sum(axis=1)
+    freedom = np.maximum(dimensions * (counts - dimensions - 1), 0.5)
+    noise = np.maximum(survey.distances, _median(survey.distances)) ** 2
+    clear = (survey.thickness > _FLAT**2) & (4 * survey.thickness > (0.7 + 40 / freedom) * noise)
+    if not clear.any():
+        return clear
+    usual = np.sign(survey.hands[clear].sum()) or survey.hands[clear][0]
+    return clear & (survey.hands != usual)
+
+
+def _undo_swaps(survey: _Survey) -> tuple[Array, list[Suspect]]:
+    """The shapes with their swapped pairs put right, and those pairs."""
+    mended, swaps = survey.shapes.copy(), []
+    if len(mended) < 3 or mended.shape[1] < 4:
+        return mended, []
+    peers = survey.fitted[:: max(1, len(mended) // 300)]
+    pending = np.arange(len(mended))
+    for _ in range(_MOST_SWAPS):
+        found = dict(_best_swaps(survey, peers))
+        if not found:
+            break
+        pending = pending[list(found)]
+        for index, pair in zip(pending, found.values()):
+            mended[index, list(pair)] = mended[index, list(pair[::-1])]
+            swaps.append(Suspect(int(index), "swapped", pair))
+        survey = _superimpose(mended[pending], survey.reference)
+    return mended, swaps
+
+
+def _best_swaps(survey: _Survey, peers: Array) -> Iterator[tuple[int, Pair]]:
+    """For each shape that has one, the convincing exchange that improves its fit most."""
+    pairs = _candidate_pairs(survey)
+    gains = _gains(survey, pairs)
+    for index in np.flatnonzero((gains > 0).any(axis=1)):
+        for choice in np.argsort(-gains[index])[:3]:
+            first, second = sorted(pairs[index, choice].tolist())
+            if gains[index, choice] > 0 and _is_swap(survey.shapes[index], (first, second), survey.reference, peers):
+                yield int(index), (first, second)
+                break
+
+
+def _candidate_pairs(survey: _Survey) -> Array:
+    """(m, c, 2): the worst points, each with the landmark whose place it took; the most reversed neighbours in
+    number; and the outermost points, whose exchange can turn the whole fit over."""
+    reference, fitted = survey.reference, survey.fitted
+    worst = np.argsort(-survey.errors, axis=1)[:, :8]
+    strays = np.take_along_axis(fitted, worst[..., None], axis=1)
+    places = [
+        np.nan_to_num((reference**2).sum(axis=1) - 2 * stray @ reference.T, nan=np.inf).argmin(axis=1)
+        for stray in strays.swapaxes(0, 1)
+    ]
+    backward = np.argsort(np.sum(np.diff(fitted, axis=1) * np.diff(reference, axis=0), axis=-1), axis=1)[:, :3]
+    leverage = np.sum(np.linalg.svd(np.nan_to_num(reference), full_matrices=False)[0] ** 2, axis=1)
+    outermost = np.array(list(combinations(np.argsort(-leverage)[:7], 2)))
+    groups = [
+        np.stack([worst, np.transpose(places)], axis=-1),
+        np.stack([backward, backward + 1], axis=-1),
+        np.broadcast_to(outermost, (len(fitted), *outermost.shape)),
+    ]
+    return np.concatenate(groups, axis=1)
+
+
+def _gains(survey: _Survey, pairs: Array) -> Array:
+    """(m, c): how much each exchange raises the agreement with the reference, after turning the shape anew."""
+    fitted = np.nan_to_num(survey.fitted - _mean(survey.fitted)[:, None])
+    cross = fitted.mT @ np.nan_to_num(survey.reference)
+    rows = np.arange(len(fitted))[:, None]
+    mine = survey.fitted[rows, pairs[..., 0]] - survey.fitted[rows, pairs[..., 1]]
+    theirs = survey.reference[pairs[..., 0]] - survey.reference[pairs[..., 1]]
+    changed = cross[:, None] - np.nan_to_num(mine[..., :, None] * theirs[..., None, :])
+    return np.linalg.svdvals(changed).sum(axis=-1) - np.linalg.svdvals(cross).sum(axis=-1)[:, None] - 1e-9
+
+
+def _is_swap(shape: Array, pair: Pair, reference: Array, peers: Array) -> bool:
+    """Whether the other shapes keep this pair firmly in one order, and the exchange gives an ordinary pair."""
+    first, second = pair
+    step = reference[first] - reference[second]
+    length = np.linalg.norm(step)
+    if length < 5 * _LEAST_SPREAD:
+        return False
+    spread = _median(np.abs((peers[:, first] - peers[:, second]) @ step / length - length))
+    if not length > (3 + 4 / len(peers)) * spread:
+        return False
+    exchanged = shape.copy()
+    exchanged[[first, second]] = shape[[second, first]]
+    before, after = _superimpose(np.stack([shape, exchanged]), reference).fitted - reference
+    return _oddness(after, pair, reference) < 0.45 * _oddness(before, pair, reference)
+
+
+def _oddness(residuals: Array, pair: Pair, reference: Array) -> float:
+    """How unlike any neighbour's the pair's residuals are. A part that has moved as a whole is not odd."""
+    total = 0.0
+    for index in pair:
+        nearest = np.argsort(np.linalg.norm(reference - reference[index], axis=1))[:4].tolist()
+        neighbours = list({*nearest, index - 1, index + 1} - {*pair, -1, len(reference)})
+        usual = np.vstack([residuals[neighbours], np.zeros(reference.shape[1])])
+        total += np.nanmin(np.linalg.norm(usual - residuals[index], axis=1))
+    return total
+
+
+def _outliers(survey: _Survey) -> Iterator[Suspect]:
+    errors, distances = survey.errors, survey.distances
+    known = distances[np.isfinite(distances)]
+    if len(known) < 4:
+        return
+    doubt = _doubt(len(known))
+    lower, middle, upper = np.quantile(known, [0.25, 0.5, 0.75], method="lower")
+    far = distances > max(3 * max(middle, _LEAST_SPREAD) * doubt, upper + 4 * (upper - lower))
+    usual = np.maximum(_median(errors), max(_median(_median(errors)), _LEAST_SPREAD))
+    excess = errors / usual
+    stray = (excess > 7 * doubt) & (excess > 3 * _median(excess.T)[:, None])
+    for index in np.flatnonzero(far | stray.any(axis=1)):
+        landmarks = np.flatnonzero(stray[index]).tolist()
+        yield Suspect(int(index), "outlier", tuple(landmarks) if len(landmarks) <= 8 else ())
+
+
+def _doubt(count: int) -> float:
+    """A spread measured on few shapes, about their own median, comes out too small and is uncertain."""
+    return 1 + 3 / count + 16 / count**2
+
+
+def _median(values: Array) -> Array:
+    """Along the first axis, without NaN. Unlike `np.nanmedian` it is quick on small arrays and never warns."""
+    ordered, count = np.sort(values, axis=0), np.isfinite(values).sum(axis=0, keepdims=True)
+    below, above = np.take_along_axis(ordered, (count - 1) // 2, 0), np.take_along_axis(ordered, count // 2, 0)
+    return (below + above)[0] / 2
+
+
+def _mean(values: Array, axis: int = -2) -> Array:
+    return _ratio(np.nansum(values, axis=axis), np.isfinite(values).sum(axis=axis))
+
+
+def _ratio(above: Array, below: Array) -> Array:
+    return above / np.where(below > 0, below, np.nan)
+
+
+def _radius(shapes: Array) -> Array:
+    return np.sqrt(_mean((shapes - _mean(shapes)[..., None, :]) ** 2).sum(axis=-1))
+
+
+def _normalised(shapes: Array) -> Array:
+    return _ratio(shapes - _mean(shapes)[..., None, :], _radius(shapes)[..., None, None])
