@@ -57,7 +57,7 @@ def _into_model_frame(
     offsets, softened = np.zeros((dimensions, count)), np.zeros((dimensions, dimensions, count))
     seen = np.zeros((dimensions, dimensions, count))
     for point in range(count):
-        if np.isfinite(points[point, 0] + points[point, 1] + points[point, -1]):
+        if not np.isnan(points[point, 0] + points[point, 1] + points[point, -1]):
             for row in range(dimensions):
                 offsets[row, point] = -mean[point, row]
                 for column in range(dimensions):
