@@ -1,0 +1,82 @@
+"""Giving specimens one scheme: landmarks are matched by name, never by row."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fewmark.data.checks import describe, points_like
+from fewmark.data.matching import natural_order
+from fewmark.data.scheme import Scheme
+from fewmark.data.specimen import Specimen
+from fewmark.errors import FewmarkError
+from fewmark.formats.text import MAX_LANDMARKS, MAX_POINTS
+
+# Names that differ from one specimen to the next would fill memory with missing points.
+_MAX_SPARSENESS = 100
+
+
+def in_order(names: Iterable[str]) -> tuple[str, ...]:
+    """Names as they come, unless all are whole numbers: those are sorted as numbers."""
+    every = tuple(names)
+    return tuple(sorted(every, key=natural_order)) if all(name.isdecimal() for name in every) else every
+
+
+def check_totals(where: str, specimens: int, landmarks: int) -> None:
+    if landmarks > MAX_LANDMARKS or specimens * landmarks > MAX_POINTS:
+        raise FewmarkError(
+            f"{where}: {specimens:,} specimens of {landmarks:,} landmarks pass the limit of {MAX_LANDMARKS:,} "
+            f"landmarks or {MAX_POINTS:,} points in all. Read fewer at once."
+        )
+
+
+def share_scheme(specimens: Sequence[Specimen], absent_is_missing: bool = False) -> list[Specimen]:
+    """The specimens with one Scheme. Unequal sets are refused, unless their format leaves unplaced points out."""
+    schemes = {id(specimen.scheme): specimen for specimen in specimens}.values()
+    first = next((specimen for specimen in schemes if specimen.scheme.curves), specimens[0])
+    for specimen in schemes:
+        _check_distinct(specimen)
+        if not absent_is_missing or specimen.points.shape[1] != first.points.shape[1]:
+            points_like(specimen, first)
+    names = in_order(dict.fromkeys(name for specimen in (first, *schemes) for name in specimen.scheme.names))
+    check_totals(first.origin, len(specimens), len(names))
+    if len(specimens) * len(names) > 10**6 + _MAX_SPARSENESS * sum(len(specimen.points) for specimen in specimens):
+        raise FewmarkError(f"{first.origin}: hardly any landmark name occurs twice. Use the same names throughout.")
+    scheme = reordered(first.scheme, names)
+    rows = {name: row for row, name in enumerate(names)}
+    return [_with_scheme(specimen, scheme, rows) for specimen in specimens]
+
+
+def reordered(scheme: Scheme, names: tuple[str, ...]) -> Scheme:
+    """The same curves through `names`, which hold the scheme's own."""
+    if names == scheme.names:
+        return scheme
+    rows = {name: row for row, name in enumerate(names)}
+    curves = (replace(curve, indices=tuple(rows[scheme.names[i]] for i in curve.indices)) for curve in scheme.curves)
+    return Scheme(names, tuple(curves))
+
+
+def _check_distinct(specimen: Specimen) -> None:
+    seen = set()
+    for name in specimen.scheme.names:
+        if name in seen:
+            raise FewmarkError(f"{describe(specimen)} has two landmarks called {name!r}. Rename or remove one.")
+        seen.add(name)
+
+
+def _with_scheme(specimen: Specimen, scheme: Scheme, rows: dict[str, int]) -> Specimen:
+    if specimen.scheme is scheme:
+        return specimen
+    if specimen.scheme.names == scheme.names:
+        return replace(specimen, scheme=scheme)
+    places = [rows[name] for name in specimen.scheme.names]
+    moved: dict[str, Any] = {"points": np.full((len(rows), specimen.points.shape[1]), np.nan)}
+    moved["points"][places] = specimen.points
+    order = np.argsort(places)
+    if specimen.radius is not None:
+        moved["radius"] = specimen.radius[order]
+    for field in ("sources", "statuses"):
+        if (values := getattr(specimen, field)) is not None:
+            moved[field] = tuple(values[row] for row in order)
+    return replace(specimen, scheme=scheme, **moved)

@@ -1,0 +1,110 @@
+"""Writing the native table, a specimen at a time."""
+
+import csv
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import chain
+from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryFile
+from typing import Any, TextIO
+
+import numpy as np
+
+from fewmark.data.specimen import Specimen
+from fewmark.errors import FewmarkError
+from fewmark.formats.tables import guarded, writing
+
+# In the order written, each with what it holds for a specimen that does not need it.
+_OPTIONAL = {
+    "radius": "",
+    "status": "",
+    "source": "placed",
+    "object": "1",
+    "mirrored": "",
+    "scale": "",
+    "unit": "",
+    "subject": "",
+    "frame": "image",
+}
+_NEEDS_QUOTES = re.compile(r'[,";\t\r\n]')
+
+
+def write(specimens: Iterable[Specimen], path: Path) -> None:
+    """An optional column appears only if some specimen needs it."""
+    stream = iter(specimens)
+    first = next(stream, None)
+    axes = "xyz"[: 2 if first is None else first.points.shape[1]]
+    columns: list[str] = []
+    with writing(path) as file:
+        file.write(_header(axes, columns))
+        for specimen in chain([] if first is None else [first], stream):
+            if specimen.points.shape[1] != len(axes):
+                raise FewmarkError(f"{path}: cannot hold both 2-D and 3-D specimens. Write them separately.")
+            extras = _extras(specimen)
+            if extras.keys() - columns:
+                columns = [title for title in _OPTIONAL if title in extras or title in columns]
+                _widen(file, _header(axes, columns))
+            file.write(_rows(specimen, [extras.get(title, _OPTIONAL[title]) for title in columns]))
+
+
+def _header(axes: str, columns: list[str]) -> str:
+    return ",".join(["image", "landmark", *axes, *columns]) + "\n"
+
+
+def _extras(specimen: Specimen) -> dict[str, Any]:
+    """The optional cells that say something: one text for all rows, or a sequence with one for each."""
+    cells = {
+        "radius": None if specimen.radius is None else _texts(specimen.radius, "%.4g"),
+        "status": specimen.statuses,
+        "source": specimen.sources,
+        "object": None if specimen.object == 1 else str(specimen.object),
+        "mirrored": None if specimen.mirrored is None else str(bool(specimen.mirrored)).lower(),
+        "scale": specimen.scale and f"{specimen.scale:.15g}",
+        "unit": specimen.unit and _quoted(specimen.unit),
+        "subject": specimen.subject and _quoted(specimen.subject),
+        "frame": None if specimen.frame == "image" else specimen.frame,
+    }
+    return {title: cell for title, cell in cells.items() if cell}
+
+
+def _rows(specimen: Specimen, extras: list[Any]) -> str:
+    count, dimensions = specimen.points.shape
+    predicted = specimen.sources is not None and set(specimen.sources) == {"predicted"}
+    points = _texts(specimen.points, ",".join(["%.9g" if predicted else "%.15g"] * dimensions))
+    cells = [_quoted(specimen.name), _quoted_names(specimen.scheme.names), points, *extras]
+    columns = [[cell] * count if isinstance(cell, str) else cell for cell in cells]
+    return "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
+
+
+def _texts(values: Any, pattern: str) -> list[str]:
+    """Each row of `values` through `pattern`, in one formatting call."""
+    return ((pattern + " ") * len(values) % tuple(np.ravel(values).tolist())).replace("nan", "").split(" ")[:-1]
+
+
+def _quoted(text: str) -> str:
+    text = guarded(text)
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
+
+
+@lru_cache(maxsize=4)
+def _quoted_names(names: tuple[str, ...]) -> Sequence[str]:
+    return [_quoted(name) for name in names]
+
+
+def _widen(file: TextIO, header: str) -> None:
+    """Write the rows so far again under a header with more columns."""
+    file.flush()
+    titles = header.strip().split(",")
+    with (
+        Path(file.name).open(encoding="utf-8", newline="") as old,
+        TemporaryFile("w+", encoding="utf-8", newline="") as new,
+    ):
+        writer = csv.writer(new, lineterminator="\n")
+        writer.writerows([row.get(title, _OPTIONAL.get(title)) for title in titles] for row in csv.DictReader(old))
+        new.seek(0)
+        file.seek(0)
+        file.write(header)
+        copyfileobj(new, file)
+        file.truncate()

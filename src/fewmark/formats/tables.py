@@ -1,0 +1,217 @@
+"""Tables as spreadsheets and people save them, and as a spreadsheet can safely open them."""
+
+import csv
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewmark.arrays import AnyPath, Array
+from fewmark.errors import FewmarkError
+from fewmark.files import replacing
+from fewmark.formats.text import MAX_TABLE_BYTES, at, numbers, opened
+
+NAME_COLUMNS = ("image", "specimen", "filename", "file", "imagename", "specimenid", "id", "name", "individual", "label")
+
+_SEPARATORS = "\t;,| "
+_LINES_TO_FIND_HEADER = 50
+_CELLS_IN_BLOCK = 4096
+_FORMULA = re.compile(r"'*[=+\-@\s]")
+_PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")
+_THOUSANDS = re.compile(r"\s*-?[1-9]\d?,\d{3}\s*")
+
+Block = tuple[Sequence[int], list[tuple[str, ...]]]
+"""Some rows' line numbers, and their cells column by column."""
+
+
+def key(title: str) -> str:
+    """A column's title without case, spacing, punctuation or a unit in brackets: "X (px)" gives "x"."""
+    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", title).casefold()
+
+
+def guarded(text: str) -> str:
+    """Text that a spreadsheet will not take for a formula. `cleaned` undoes it."""
+    return f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
+
+
+def cleaned(cell: str) -> str:
+    text = cell.strip()
+    return text[1:] if text.startswith("'") and _FORMULA.match(text, 1) else text
+
+
+class Sheet:
+    """A table's header, with the rows below it read in blocks so that millions take little memory."""
+
+    def __init__(self, path: Path, separator: str, line: int, header: Sequence[str]) -> None:
+        self.path, self.separator, self.line = path, separator, line
+        self.header = [cleaned(title) for title in header]
+        self._keys = [key(title) for title in self.header]
+        self._decimal_comma = separator == ";"
+        self._doubt: FewmarkError | None = None
+
+    @classmethod
+    def find(cls, path: Path, is_header: Callable[[list[str]], bool]) -> "Sheet | None":
+        """The table under the first row that `is_header` accepts, whatever the separator and whatever stands above."""
+        found = (cls(path, *row) for row in _first_rows(path) if is_header(row[2]))
+        return next(found, None)
+
+    @classmethod
+    def guess(cls, path: Path) -> "Sheet | None":
+        """The table under the first full row, by the separator that gives the most rows of one width."""
+        rows = [row for row in _first_rows(path) if row[0] != " " and sum(map(bool, row[2])) > 1]
+        if not rows:
+            return None
+        shapes = Counter((separator, len(cells)) for separator, _, cells in rows)
+        best = max(shapes, key=lambda shape: (shapes[shape], -_SEPARATORS.index(shape[0])))
+        return next(cls(path, *row) for row in rows if (row[0], len(row[2])) == best)
+
+    def column(self, *titles: str) -> int | None:
+        """The index of the first of `titles` that the header has."""
+        for wanted in map(key, titles):
+            if self._keys.count(wanted) > 1:
+                raise FewmarkError(f"{at(self.path, self.line)}: has two columns called {wanted!r}. Remove one.")
+            if wanted in self._keys:
+                return self._keys.index(wanted)
+        return None
+
+    def blocks(self, needed: int = 0) -> Iterator[Block]:
+        """The rows that hold something. One that ends before `needed` cells is refused; other short ones are filled."""
+        width = len(self.header)
+        with opened(self.path, MAX_TABLE_BYTES) as file:
+            reader = csv.reader(islice(file, self.line, None), delimiter=self.separator, skipinitialspace=True)
+            while True:
+                first = self.line + reader.line_num + 1
+                try:
+                    rows = list(islice(reader, 1 + _CELLS_IN_BLOCK // width))
+                except csv.Error as error:
+                    raise FewmarkError(f"{at(self.path, first)} or later: {error}. Check the quotes.") from None
+                if not rows:
+                    break
+                lines: Sequence[int] = range(first, self.line + reader.line_num + 1)
+                columns = list(zip(*rows))
+                if len(lines) != len(rows) or set(map(len, rows)) != {width} or self._has_odd_row(columns[0]):
+                    lines, columns = self._tidied(rows, first, needed)
+                if lines:
+                    yield lines, columns
+        if self._doubt and not self._decimal_comma:
+            raise self._doubt
+
+    def numbers(self, cells: Sequence[str], lines: Sequence[int]) -> Array:
+        """(k,) values, NaN where missing. If "1,234" is ambiguous to the end, `blocks` then refuses the table."""
+        values = numbers(cells, lines, self.path)
+        if not self._decimal_comma and "," in "".join(cells):
+            commas = [(line, cell) for line, cell in zip(lines, cells) if "," in cell]
+            self._decimal_comma = not all(_THOUSANDS.fullmatch(cell) for _, cell in commas)
+            self._doubt = self._doubt or FewmarkError(
+                f"{at(self.path, commas[0][0])}: the comma in {commas[0][1]!r} could mark decimals or thousands. "
+                "Save the table with decimal points and no thousands separator."
+            )
+        return values
+
+    def _has_odd_row(self, first_cells: tuple[str, ...]) -> bool:
+        return any(cell.strip() in ("", self.header[0]) or cell.startswith("#") for cell in set(first_cells))
+
+    def _tidied(self, rows: list[list[str]], line: int, needed: int) -> Block:
+        width, lines, kept = len(self.header), [], []
+        for row in rows:
+            is_comment = len(row) < needed and "".join(row[:1]).startswith("#")
+            is_header = self.line and [cell.strip() for cell in row] == self.header
+            if "".join(row).strip() and not is_comment and not is_header:
+                if len(row) < needed or "".join(row[width:]).strip():
+                    raise FewmarkError(
+                        f"{at(self.path, line)}: has {len(row)} cells where the table has {width} columns. "
+                        + (
+                            "Complete the row: the file may be cut short."
+                            if len(row) < width
+                            else "Put quotes round a cell that holds the separator."
+                        )
+                    )
+                lines.append(line)
+                kept.append(row[:width] + [""] * (width - len(row)))
+            line += 1 + "".join(row).count("\n")
+        return lines, list(zip(*kept))
+
+
+def _first_rows(path: Path) -> Iterator[tuple[str, int, list[str]]]:
+    """(separator, line, cells) for each way to split each of the first lines."""
+    with opened(path, MAX_TABLE_BYTES) as file:
+        texts = list(islice(file, _LINES_TO_FIND_HEADER))
+    for line, text in enumerate(texts, 1):
+        for separator in filter(text.__contains__, _SEPARATORS):
+            try:
+                yield separator, line, next(csv.reader([text], delimiter=separator, skipinitialspace=True))
+            except csv.Error:
+                continue
+
+
+@dataclass(frozen=True)
+class Table:
+    """A whole table as text."""
+
+    sheet: Sheet
+    rows: list[list[str]]
+    """Stripped, and each as long as the header."""
+    lines: list[int]
+
+    @property
+    def header(self) -> list[str]:
+        return self.sheet.header
+
+    def column(self, *titles: str) -> int | None:
+        """The index of the first of `titles` that the header has, in any letter case."""
+        return self.sheet.column(*titles)
+
+    def at(self, row: int) -> str:
+        """The file and line of a row, for a message."""
+        return at(self.sheet.path, self.lines[row])
+
+
+def has_columns(cells: Sequence[str], *titles: str) -> bool:
+    return {key(title) for title in titles} <= {key(cell) for cell in cells}
+
+
+def read_table(path: AnyPath, columns: Sequence[str] = ()) -> Table:
+    """Read a table with any usual separator, passing over a title and empty rows. It must have `columns`."""
+    path = Path(path)
+    sheet = Sheet.find(path, lambda cells: has_columns(cells, *columns)) if columns else Sheet.guess(path)
+    if sheet is None:
+        raise FewmarkError(f"{path}: has no header row. Add one that names {', '.join(columns) or 'the columns'}.")
+    return whole_table(sheet)
+
+
+def whole_table(sheet: Sheet) -> Table:
+    table = Table(sheet, [], [])
+    for lines, columns in sheet.blocks():
+        table.lines.extend(lines)
+        table.rows.extend([cleaned(cell) for cell in row] for row in zip(*columns))
+    return table
+
+
+def write_table(path: AnyPath, header: Sequence[str], rows: Iterable[Iterable[Any]], separator: str = ",") -> None:
+    """Write a table atomically. None and NaN are empty cells, and no text can act as a formula."""
+    with writing(path) as file:
+        writer = csv.writer(file, delimiter=separator, lineterminator="\n")
+        writer.writerow(map(_cell, header))
+        writer.writerows(map(_cell, row) for row in rows)
+
+
+@contextmanager
+def writing(path: AnyPath) -> Iterator[Any]:
+    """A text file that takes the place of `path` once it is complete."""
+    with replacing(path) as scratch, scratch.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        yield file
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, float | np.floating):
+        return "" if math.isnan(value) else f"{value:.15g}"
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    return "" if value is None else guarded(str(value))

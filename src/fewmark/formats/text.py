@@ -1,0 +1,185 @@
+"""What all readers share: a label file's text, its numbers and the limits on its size."""
+
+import json
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, TextIO
+
+import numpy as np
+
+from fewmark.arrays import Array
+from fewmark.errors import FewmarkError
+
+MAX_LANDMARKS = 1_000_000
+MAX_POINTS = 200_000_000
+MAX_BYTES = 2**30
+MAX_TABLE_BYTES = 2**34
+
+_MISSING = {"", "na", "n/a", "#n/a", "null", "none", "?", ".", "-"}
+
+Line = tuple[int, str]
+"""A line's number and its text."""
+
+
+class NoLandmarks(FewmarkError):
+    """A sound file that holds something else. In a folder of label files it is passed over."""
+
+
+def at(path: Path, line: int | None) -> str:
+    return f"{path}, line {line}" if line else str(path)
+
+
+def check_size(path: Path, limit: int = MAX_BYTES) -> None:
+    if path.stat().st_size > limit:
+        raise FewmarkError(f"{path}: is larger than the limit of {limit // 2**30} GiB. Split it into several files.")
+
+
+@contextmanager
+def opened(path: Path, limit: int = MAX_BYTES) -> Iterator[TextIO]:
+    """The file as text, with its line ends as they are."""
+    try:
+        check_size(path, limit)
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            yield file
+    except UnicodeDecodeError:
+        raise FewmarkError(f'{path}: is not UTF-8 text. Save it again as UTF-8 (in Excel, "CSV UTF-8").') from None
+    except OSError as error:
+        raise FewmarkError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+
+
+def read_json(path: Path) -> Any:
+    with opened(path) as file:
+        text = file.read()
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        raise FewmarkError(
+            f"{at(path, error.lineno)}: is cut short or is not JSON ({error.msg}). Correct it or export it again."
+        ) from None
+    except (RecursionError, ValueError):
+        raise FewmarkError(
+            f"{path}: is JSON that is nested too deeply or has a huge number. Export it again."
+        ) from None
+
+
+def number(word: str) -> float:
+    """A finite number with a decimal point or comma; NaN for the usual ways to write "missing". Else ValueError."""
+    try:
+        value = float(word.replace(",", ".").replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        if word.strip().lower() in _MISSING:
+            return math.nan
+        raise
+    if math.isinf(value):
+        raise ValueError(word)
+    return value
+
+
+def is_number(word: str) -> bool:
+    try:
+        number(word)
+    except ValueError:
+        return False
+    return True
+
+
+def numbers(words: Sequence[str], lines: Sequence[int], path: Path) -> Array:
+    """(k,) values of `words`, each of which stands on the line of the same index."""
+    try:
+        values = np.fromiter(map(float, words), float, len(words))
+        if not np.isinf(values).any():
+            return values
+    except ValueError:
+        pass
+    try:
+        return np.fromiter(map(number, words), float, len(words))
+    except ValueError:
+        line, word = next((line, word) for line, word in zip(lines, words) if not is_number(word))
+        raise FewmarkError(
+            f"{at(path, line)}: {word[:40]!r} is not a number. Write it plainly, as in 1234.5, with no unit "
+            "and no thousands separator."
+        ) from None
+
+
+def whole_points(points: Array) -> Array:
+    """(..., d) points, where one that lacks any coordinate lacks all."""
+    return np.where(np.isnan(points).any(axis=-1, keepdims=True), np.nan, points)
+
+
+def decimal(value: float) -> str:
+    """A number without an exponent, which some programs cannot read."""
+    text = f"{value:.15g}"
+    return np.format_float_positional(float(text), trim="-") if "e" in text else text
+
+
+@dataclass(frozen=True)
+class LabelFile:
+    """A file to read, with what the user has said about it."""
+
+    path: Path
+    name: str
+    """For a specimen that the file does not name: its path below the folder given, without the ending."""
+    dimensions: int | None = None
+    pts_origin: int = 1
+
+    def at(self, line: int | None = None) -> str:
+        return at(self.path, line)
+
+    def error(self, line: int | None, message: str) -> FewmarkError:
+        return FewmarkError(f"{self.at(line)}: {message}")
+
+    def no_landmarks(self, reason: str, line: int | None = None) -> NoLandmarks:
+        return NoLandmarks(f"{self.at(line)}: holds no landmark coordinates: {reason}")
+
+    @cached_property
+    def json(self) -> Any:
+        return read_json(self.path)
+
+    def lines(self, comments: tuple[str, ...] = ()) -> list[Line]:
+        """The lines that hold something, stripped."""
+        with opened(self.path) as file:
+            stripped = enumerate((text.strip(" \t\r\n\x1a\xa0") for text in file), 1)
+            return [(line, text) for line, text in stripped if text and not text.startswith(comments)]
+
+    def count(self, word: str, line: int, what: str = "points", limit: int = MAX_LANDMARKS) -> int:
+        """A count that a header claims, refused before anything is built on it."""
+        word = word.strip()
+        if not word.isdecimal():
+            raise self.error(line, f"{word[:40]!r} is not a number of {what}. Write a whole number.")
+        if len(word) > 18 or int(word) > limit:
+            raise self.error(line, f"claims {word[:40]} {what}, and the limit is {limit:,}. Correct the count.")
+        return int(word)
+
+    def check_count(self, line: int, claimed: int, found: int, what: str = "points") -> None:
+        if claimed != found:
+            raise self.error(
+                line,
+                f"declares {claimed:,} {what}, but {found:,} follow. "
+                + (
+                    "The file may be cut short: restore it, or correct the count."
+                    if found < claimed
+                    else "Correct the count."
+                ),
+            )
+
+    def points(self, lines: Sequence[Line], dimensions: int | None = None) -> Array:
+        """(n, d) from one point a line."""
+        rows = [_coordinates(text) for _, text in lines]
+        width = dimensions or (3 if rows and len(rows[0]) == 3 else 2)
+        for (line, text), row in zip(lines, rows):
+            if len(row) != width:
+                raise self.error(line, f"{text[:60]!r} is not a point with {width} coordinates. Correct the line.")
+        where = [line for line, _ in lines for _ in range(width)]
+        return whole_points(numbers([word for row in rows for word in row], where, self.path).reshape(-1, width))
+
+
+def _coordinates(text: str) -> list[str]:
+    words = text.split()
+    if "," not in text and ";" not in text:
+        return words
+    words = text.replace(";", " ").replace(", ", " ").split()
+    return words if len(words) > 1 else text.split(",")
