@@ -1,0 +1,61 @@
+"""The sliders table of geomorph and tpsUtil: each semilandmark between its two neighbours."""
+
+from fewmark.arrays import AnyPath
+from fewmark.data.scheme import Curve, Scheme
+from fewmark.errors import FewmarkError
+from fewmark.formats.tables import read_table
+
+_COLUMNS = ("before", "slide", "after")
+
+Neighbours = dict[int, tuple[int, int]]
+
+
+def read_sliders(path: AnyPath, scheme: Scheme) -> tuple[Curve, ...]:
+    """The curves whose inner points are the table's semilandmarks.
+
+    Its cells are landmarks' names or, where those are not numbers, positions counted from 1.
+    """
+    neighbours = _read_neighbours(path, scheme)
+    curves, done = [], set[int]()
+    for slider, (before, after) in neighbours.items():
+        if slider not in done:
+            onward = _walk(slider, after, neighbours)
+            closed = onward[-1] == slider
+            indices = (slider, *onward[:-1]) if closed else (*_walk(slider, before, neighbours)[::-1], slider, *onward)
+            curves.append(Curve(indices, closed))
+            done.update(indices if closed else indices[1:-1])
+    return tuple(curves)
+
+
+def _read_neighbours(path: AnyPath, scheme: Scheme) -> Neighbours:
+    table = read_table(path, _COLUMNS)
+    columns = [table.column(title) or 0 for title in _COLUMNS]
+    triples = [[row[column] for column in columns] for row in table.rows]
+    names = scheme.names
+    if all(cell.isdecimal() for triple in triples for cell in triple) and not all(map(str.isdecimal, names)):
+        names = Scheme.numbered(len(names)).names
+    elif "0" in names and not any("0" in triple for triple in triples):
+        raise FewmarkError(
+            f"{path}: the landmarks' names start at 0, so its numbers could be names or positions counted from 1. "
+            "Give the curves by name instead, in a curves.json."
+        )
+    places = {name: place for place, name in enumerate(names)}
+    neighbours: Neighbours = {}
+    for row, triple in enumerate(triples):
+        if unknown := [cell for cell in triple if cell not in places]:
+            raise FewmarkError(f"{table.at(row)}: there is no landmark {unknown[0]!r} among {len(places)}. Correct it.")
+        before, slider, after = (places[cell] for cell in triple)
+        if len({before, slider, after}) < 3 or {*neighbours.setdefault(slider, (before, after))} != {before, after}:
+            raise FewmarkError(
+                f"{table.at(row)}: landmark {triple[1]} must slide between two others, once. Correct it."
+            )
+    return neighbours
+
+
+def _walk(start: int, step: int, neighbours: Neighbours) -> list[int]:
+    """From `step` onwards, away from `start`, up to the first point that does not slide along the same line."""
+    previous, path = start, [step]
+    while path[-1] != start and previous in (pair := neighbours.get(path[-1], ())):
+        previous, step = path[-1], sum(pair) - previous
+        path.append(step)
+    return path

@@ -1,0 +1,92 @@
+"""The report of a shape analysis: one page that loads nothing from outside."""
+
+from dataclasses import asdict
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+
+from fewmark.analysis import Analysis
+from fewmark.arrays import AnyPath, Array
+from fewmark.geometry.warp import warp
+from fewmark.report import shapes_marks as marks
+from fewmark.report.page import write_page
+
+_MOST_MODES = 6
+_MOST_GRID_ANCHORS = 600
+
+
+def write_report(analysis: Analysis, path: AnyPath) -> None:
+    """The aligned cloud, a scree plot, the scores over their density, and a slider for each leading mode."""
+    percentages = analysis.components.percentages
+    count = min(_MOST_MODES, len(percentages))
+    write_page(
+        "shapes.html",
+        path,
+        summary=analysis.summary(),
+        warnings=analysis.warnings(),
+        solid=analysis.mean.shape[1] == 3,
+        percentages=percentages.tolist(),
+        enough=np.searchsorted(np.cumsum(percentages), 95) + 1,
+        mode_count=count,
+        shares=marks.CONTOUR_SHARES,
+        data=_shapes(analysis, count) | _scores(analysis, count),
+    )
+
+
+def _shapes(analysis: Analysis, count: int) -> dict[str, Any]:
+    components, rows = analysis.components, marks.cloud_rows(analysis)
+    steps = components.modes[:count] * np.sqrt(components.variances[:count, None, None])
+    cloud = analysis.coordinates[rows]
+    grid = _grid(components.mean, steps) if components.mean.shape[1] == 2 else None
+    outline, moves = (grid["nodes"], grid["modes"]) if grid else (components.mean, steps)
+    return {
+        "landmarks": analysis.scheme.names,
+        "mean": components.mean.round(5),
+        "modes": steps.round(6),
+        "curves": marks.curve_paths(analysis),
+        "faces": marks.faces(analysis),
+        "grid": grid,
+        "cloud": {"rows": rows, "shapes": cloud.round(4)},
+        "turn": _first_view(analysis),
+        "reach": {"cloud": 1.05 * _reach(cloud), "mode": _reach(outline + 3 * np.concatenate([moves, -moves]))},
+    }
+
+
+def _grid(mean: Array, steps: Array) -> dict[str, Any]:
+    """A spline is linear in its target, so the page only adds up each mode's displacement of the nodes."""
+    nodes, lines = marks.grid_over(mean)
+    anchors = slice(None, None, -(-len(mean) // _MOST_GRID_ANCHORS))
+    moves = warp(nodes, mean[anchors], (mean + steps)[:, anchors]) - nodes
+    return {"nodes": nodes.round(5), "lines": lines, "modes": moves.round(6)}
+
+
+def _first_view(analysis: Analysis) -> Array:
+    """Rows: right, up and, in 3-D, towards the viewer, who looks along the mean's thinnest axis."""
+    if analysis.mean.shape[1] == 2:
+        return np.diag([1, -1 if analysis.y_down else 1])
+    right, up, _ = np.linalg.svd(analysis.mean, full_matrices=False)[2]
+    return np.array([right, up, np.cross(right, up)])
+
+
+def _reach(shapes: Array) -> Array:
+    """How far the view must see to the side and upwards. A solid may be turned any way."""
+    if shapes.shape[2] == 2:
+        return np.abs(shapes).max(axis=(0, 1))
+    return np.full(2, np.linalg.norm(shapes, axis=2).max())
+
+
+def _scores(analysis: Analysis, count: int) -> dict[str, Any]:
+    scores, deviations = analysis.components.scores, np.sqrt(analysis.components.variances[:count])
+    digits = 3 - int(np.log10(deviations[-1]))
+    return {
+        "names": analysis.names,
+        "scores": scores[:, :count].T.round(digits),
+        "deviations": deviations,
+        "titles": [marks.axis_title(analysis, mode) for mode in range(count)],
+        "colourings": [asdict(colouring) for colouring in marks.colourings(analysis)],
+        "contours": {
+            f"{across},{up}": [line.round(digits) for line in marks.density_contours(scores[:, [across, up]])]
+            for across, up in combinations(range(count), 2)
+        },
+    }
