@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from fewmark.arrays import Array
 from fewmark.data.checks import describe, points_like
 from fewmark.data.matching import natural_order
 from fewmark.data.scheme import Scheme
@@ -31,8 +32,13 @@ def check_totals(where: str, specimens: int, landmarks: int) -> None:
         )
 
 
-def share_scheme(specimens: Sequence[Specimen], absent_is_missing: bool = False) -> list[Specimen]:
-    """The specimens with one Scheme. Unequal sets are refused, unless their format leaves unplaced points out."""
+def share_scheme(
+    specimens: Sequence[Specimen], absent_is_missing: bool = False, unordered: bool = False
+) -> list[Specimen]:
+    """The specimens with one Scheme. Unequal sets are refused, unless their format leaves unplaced points out.
+
+    `unordered` sorts the names, for formats in which their order in the file means nothing.
+    """
     schemes = {id(specimen.scheme): specimen for specimen in specimens}.values()
     first = next((specimen for specimen in schemes if specimen.scheme.curves), specimens[0])
     for specimen in schemes:
@@ -40,6 +46,8 @@ def share_scheme(specimens: Sequence[Specimen], absent_is_missing: bool = False)
         if not absent_is_missing or specimen.points.shape[1] != first.points.shape[1]:
             points_like(specimen, first)
     names = in_order(dict.fromkeys(name for specimen in (first, *schemes) for name in specimen.scheme.names))
+    if unordered:
+        names = tuple(sorted(names, key=natural_order))
     check_totals(first.origin, len(specimens), len(names))
     if len(specimens) * len(names) > 10**6 + _MAX_SPARSENESS * sum(len(specimen.points) for specimen in specimens):
         raise FewmarkError(f"{first.origin}: hardly any landmark name occurs twice. Use the same names throughout.")
@@ -80,3 +88,17 @@ def _with_scheme(specimen: Specimen, scheme: Scheme, rows: dict[str, int]) -> Sp
         if (values := getattr(specimen, field)) is not None:
             moved[field] = tuple(values[row] for row in order)
     return replace(specimen, scheme=scheme, **moved)
+
+
+def by_image(specimens: Iterable[Specimen]) -> dict[str, list[Specimen]]:
+    """The specimens of each image, in the order of their object numbers."""
+    images: dict[str, list[Specimen]] = {}
+    for specimen in specimens:
+        images.setdefault(specimen.name, []).append(specimen)
+    return {name: sorted(found, key=lambda specimen: specimen.object) for name, found in images.items()}
+
+
+def bounding_box(specimen: Specimen) -> tuple[Array, Array]:
+    """The low and high corners of the placed points; zeros if there are none."""
+    points = specimen.points
+    return np.nan_to_num(np.fmin.reduce(points)), np.nan_to_num(np.fmax.reduce(points))

@@ -63,6 +63,7 @@ _PARSERS: dict[str, Callable[[str], Any]] = PER_SPECIMEN | {
     "image": _name,
     "landmark": _name,
     "object": _object,
+    "slice": str,
     "source": _one_of(get_args(Source), "placed"),
     "status": _one_of(get_args(Status), "ok"),
 }
@@ -91,6 +92,9 @@ def read(file: LabelFile, sheet: Sheet) -> list[Specimen]:
     missing = np.isnan(points)
     for row in np.flatnonzero(missing.any(axis=1) != missing.all(axis=1)):
         raise file.error(lines[row], "the point lacks a coordinate. Give them all, or leave them all empty.")
+    slices = factors.pop("slice", None)
+    if "image" not in factors and slices:  # ImageJ's Results table
+        factors["image"] = _Factor([f"{file.name}-{value}" for value in slices.values], slices.codes)
     factors.setdefault("image", _Factor([file.name], np.zeros(len(lines), np.int32)))
     scheme, rows = _arrange(file, lines, factors)
     fields = {name: _per_specimen(file, lines, name, factors[name], rows) for name in PER_SPECIMEN if name in factors}
@@ -112,10 +116,10 @@ def _text_columns(sheet: Sheet) -> dict[str, int]:
     found = {title: sheet.column(title) for title in _PARSERS}
     found["landmark"] = sheet.column(*_LANDMARK_COLUMNS)
     found["image"] = sheet.column(*NAME_COLUMNS)
-    if found["landmark"] is None and found["image"] in (sheet.column("label"), sheet.column("name")):
-        found["landmark"], found["image"] = found["image"], None
-    elif found["landmark"] is None:
-        found["landmark"] = sheet.column("label", "name")
+    labels = sheet.column("label", "name")
+    if found["landmark"] is None and labels is not None and sheet.header[0]:  # ImageJ's labels are images
+        found["landmark"] = labels
+        found["image"] = None if found["image"] == labels else found["image"]
     elif found["image"] is None and found["landmark"] and key(sheet.header[0]) not in ("", *_PARSERS, *"xyz"):
         found["image"] = 0
     return {title: column for title, column in found.items() if column is not None}

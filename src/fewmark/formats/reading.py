@@ -16,7 +16,7 @@ from fewmark.formats.curves import read_curves, sidecar
 from fewmark.formats.frames import in_image_frame
 from fewmark.formats.images import Entry, with_images_beside, with_images_from
 from fewmark.formats.landmarks import share_scheme
-from fewmark.formats.readers import ENDINGS, SPARSE, read_file, without_label_ending
+from fewmark.formats.readers import ENDINGS, SPARSE, UNORDERED, read_file, without_label_ending
 from fewmark.formats.text import LabelFile, NoLandmarks
 
 
@@ -42,7 +42,8 @@ def read(
     files = [LabelFile(path, without_label_ending(name), dimensions, pts_origin) for name, path in label_files(given)]
     entries, kinds = _read_all(files, given)
     specimens = with_images_beside(entries) if images is None else with_images_from(images, entries)
-    specimens = _kept_apart(_in_one_frame(share_scheme(specimens, absent_is_missing=kinds <= SPARSE)))
+    specimens = share_scheme(specimens, absent_is_missing=kinds <= SPARSE, unordered=kinds <= UNORDERED)
+    specimens = _kept_apart(_in_one_frame(specimens))
     if curves := curves or next((path for path in map(sidecar, given) if path.is_file()), None):
         scheme = read_curves(curves, specimens[0].scheme)
         specimens = [replace(specimen, scheme=scheme) for specimen in specimens]

@@ -110,6 +110,14 @@ def whole_points(points: Array) -> Array:
     return np.where(np.isnan(points).any(axis=-1, keepdims=True), np.nan, points)
 
 
+def json_points(rows: Any, dimensions: int) -> Array:
+    """(n, d) from lists of numbers, with null for missing. Anything else is a ValueError."""
+    points = np.array(rows, dtype=float)
+    if points.shape != (len(rows), dimensions) or np.isinf(points).any():
+        raise ValueError(f"a point needs {dimensions} finite coordinates")
+    return whole_points(points)
+
+
 def decimal(value: float) -> str:
     """A number without an exponent, which some programs cannot read."""
     text = f"{value:.15g}"

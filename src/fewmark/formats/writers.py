@@ -1,15 +1,105 @@
-"""Writing specimens in the format that a file's ending asks for."""
+"""Writing specimens in the format that a file's name asks for."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
+from fewmark import files
 from fewmark.arrays import AnyPath
+from fewmark.data.checks import points_like
 from fewmark.data.specimen import Specimen
-from fewmark.formats import native_writer, tps
+from fewmark.errors import FewmarkError
+from fewmark.formats import coco, deeplabcut, dlib, folders, native_writer, pts, slicer, tps, wide
+from fewmark.formats.frames import in_image_frame
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    ending: str
+    write: Callable[[Sequence[Specimen], Path], None] | None = None
+    text: Callable[[Specimen], str] | None = None
+    """In place of `write`, where a file holds one specimen."""
+    flat: bool = False
+    """Whether it holds 2-D points only."""
+    keeps_frame: bool = False
+    """Whether its writer sees to frames other than the image's."""
+    keeps_scale: bool = False
+
+
+NATIVE = Format("the native table", ".csv", keeps_frame=True, keeps_scale=True)
+_DEEPLABCUT = Format("DeepLabCut CSV", ".dlc.csv", deeplabcut.write)
+_FORMATS = (
+    _DEEPLABCUT,
+    NATIVE,
+    Format("TPS", ".tps", tps.write, keeps_frame=True, keeps_scale=True),
+    Format("Slicer markups", ".mrk.json", text=slicer.json_text),
+    Format("iBUG points", ".pts", text=pts.text),
+    Format("dlib XML", ".xml", dlib.write, flat=True),
+    Format("COCO keypoints", ".json", coco.write, flat=True),
+    Format("MorphoJ text", ".txt", wide.write_morphoj, keeps_frame=True),
+)
+
+
+def output_format(path: AnyPath, dimensions: int = 2) -> Format:
+    """The format that `write` would use. Refuses an unknown ending, or one that cannot hold `dimensions`."""
+    name = Path(path).name.lower()
+    found = next((one for one in _FORMATS if name.endswith(one.ending)), None)
+    if found is None:
+        endings = ", ".join(f"{one.ending} ({one.name})" for one in sorted(_FORMATS, key=lambda one: one is not NATIVE))
+        raise FewmarkError(f"{path}: its ending names no format that fewmark writes. Use one of {endings}.")
+    if found.flat and dimensions != 2:
+        raise FewmarkError(f"{path}: {found.name} cannot hold 3-D points. Use .csv, .tps, .mrk.json or .txt.")
+    return _DEEPLABCUT if re.fullmatch(r"collecteddata.*\.csv", name) else found
+
+
+def check_output(path: AnyPath, command: str, inputs: Iterable[AnyPath] = (), dimensions: int = 2) -> None:
+    """Before long work: `files.check_output` for a label file or a folder of them, and a check of the ending."""
+    if not (output_format(path, dimensions).text and Path(path).is_dir()):
+        files.check_output(path, command, inputs)
+        return
+    given = {Path(one).resolve() for one in inputs}
+    for member in _members(path):
+        files.check_output(member, command, [member] if given & {member.resolve(), Path(path).resolve()} else [])
+
+
+def record_output(path: AnyPath, command: str) -> None:
+    """After `write`: `files.record_output` for a label file or a folder of them."""
+    for member in _members(path) if Path(path).is_dir() else [path]:
+        files.record_output(member, command)
 
 
 def write(specimens: Iterable[Specimen], path: AnyPath) -> None:
-    if Path(path).suffix.lower() == ".tps":
-        tps.write(list(specimens), Path(path))
-    else:
-        native_writer.write(specimens, Path(path))
+    """Write specimens in the format of the ending; nothing changes on disk unless all of it succeeds.
+
+    Where a file holds one specimen (.pts, .mrk.json), several make a folder of that name with a file for each.
+    """
+    path, chosen = Path(path), output_format(path)
+    if chosen is NATIVE:
+        native_writer.write(specimens, path)
+        return
+    every = _prepared(list(specimens), chosen, path)
+    if chosen.write:
+        chosen.write(every, path)
+    elif chosen.text:
+        folders.write(every, path, chosen.ending, chosen.text)
+
+
+def _members(path: AnyPath) -> list[Path]:
+    return sorted(member for member in Path(path).rglob("*") if not member.is_dir())
+
+
+def _prepared(specimens: list[Specimen], chosen: Format, path: Path) -> list[Specimen]:
+    """In one order of landmarks, in a frame that the format can hold, and with no guess where a fit failed."""
+    if not specimens:
+        raise FewmarkError(f"{path}: there are no specimens to write.")
+    first = specimens[0]
+    output_format(path, first.points.shape[1])
+    alike = (
+        replace(one, scheme=first.scheme, points=points_like(one, first) * (np.nan if one.failed else 1.0))
+        for one in specimens
+    )
+    return list(alike if chosen.keeps_frame else map(in_image_frame, alike))

@@ -1,0 +1,55 @@
+"""fewmark convert"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from fewmark.cli.console import counted, note
+
+
+def command(
+    landmarks: Annotated[list[Path], typer.Argument(help="Label files, or folders of them.", metavar="LANDMARKS...")],
+    output: Annotated[
+        Path,
+        typer.Option(
+            "--output",
+            "-o",
+            help="Its ending picks the format: .csv, .tps, .mrk.json, .pts, .xml (dlib), .json (COCO), "
+            ".dlc.csv (DeepLabCut) or .txt (MorphoJ).",
+        ),
+    ],
+    images: Annotated[Path | None, typer.Option(help="The images' folder; TPS and .asf need their sizes.")] = None,
+    dimensions: Annotated[
+        int | None, typer.Option(min=2, max=3, help="For NTS and MorphoJ files that do not say.")
+    ] = None,
+    pts_origin: Annotated[
+        int, typer.Option(min=0, max=1, help="The first pixel's coordinate in the .pts files read.")
+    ] = 1,
+) -> None:
+    """Convert landmarks from one format to another."""
+    from fewmark import files, formats
+    from fewmark.formats.curves import curves_text, sidecar, write_curves
+    from fewmark.formats.writers import NATIVE
+
+    inputs = [*landmarks, *(path for _, path in formats.label_files(landmarks))]
+    formats.check_output(output, "convert", inputs)
+    specimens = formats.read(landmarks, images, dimensions=dimensions, pts_origin=pts_origin)
+    chosen, scheme, curves = formats.output_format(output), specimens[0].scheme, sidecar(output)
+    needs_curves = chosen is NATIVE and bool(scheme.curves or scheme.surfaces)
+    needs_curves = needs_curves and not (curves.is_file() and curves.read_bytes() == curves_text(scheme).encode())
+    if needs_curves:
+        files.check_output(curves, "convert", map(sidecar, landmarks))
+    formats.write(specimens, output)
+    formats.record_output(output, "convert")
+    if needs_curves:
+        write_curves(scheme, curves)
+        files.record_output(curves, "convert")
+    size = f"{counted(len(specimens), 'specimen')} of {counted(len(scheme.names), 'landmark')}"
+    note(f"Wrote {size} to {output} ({chosen.name})" + (f", and the curves to {curves}." if needs_curves else "."))
+    if failed := sum(specimen.failed for specimen in specimens):
+        note(f"{counted(failed, 'failed image')} kept, with missing points.")
+    if not chosen.keeps_scale and any(specimen.scale for specimen in specimens):
+        note(f"{chosen.name} has no scale, so the coordinates are unscaled. To compare sizes, use .tps or .csv.")
+    if chosen is NATIVE and any(specimen.frame != "image" for specimen in specimens):
+        note("With no images to convert them, the coordinates are the file's own; the `frame` column records that.")
