@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,7 +26,7 @@ def normals(scheme: Scheme, points: Array) -> Array:
             result[list(curve.indices)] = curve_normals(points, curve.indices, curve.closed)
     else:
         for surface in scheme.surfaces:
-            result[surface.faces] = surface_normals(points, surface.faces)[surface.faces]
+            result[surface.faces] = surface_normals(points, _outwards(points, surface.faces))[surface.faces]
     result[~result.any(axis=1)] = np.nan
     return result
 
@@ -45,22 +46,22 @@ def boundaries(scheme: Scheme, dimensions: int) -> list[tuple[int, Array]]:
 
 def rasterise(scheme: Scheme, points: Array, like: Image) -> Array:
     """A label image on the grid of `like`. A region with a missing point stays empty; a smaller one lies on top."""
-    parts = boundaries(scheme, like.dimensions)
-    labels = np.zeros(like.pixels.shape, np.min_scalar_type(max((label for label, _ in parts), default=1)))
+    regions = _regions(scheme, points)
+    labels = np.zeros(like.pixels.shape, np.min_scalar_type(max((region.label for region in regions), default=1)))
     indices = like.to_indices(points)
-    whole = [(label, faces) for label, faces in parts if np.isfinite(indices[faces]).all()]
-    for label, faces in sorted(whole, key=lambda part: -abs(signed_volume(indices, part[1]))):
-        window, inside = fill(indices, faces, labels.shape)
-        labels[window][inside] = label
+    for region in regions:
+        if np.isfinite(region.size):
+            window, inside = fill(indices, region.faces, labels.shape)
+            labels[window][inside] = region.label
     return labels
 
 
 def measure(scheme: Scheme, points: Array) -> dict[int, float]:
     """The area or volume that each label's boundaries enclose, in the points' units; NaN where one is missing."""
     totals: dict[int, float] = defaultdict(float)
-    for label, faces in boundaries(scheme, points.shape[1]):
-        totals[label] += abs(signed_volume(points, faces))
-    return dict(totals)
+    for region in _regions(scheme, points):
+        totals[region.label] += abs(region.size)
+    return dict(sorted(totals.items()))
 
 
 def write_mesh(scheme: Scheme, points: Array, path: AnyPath) -> None:
@@ -69,7 +70,39 @@ def write_mesh(scheme: Scheme, points: Array, path: AnyPath) -> None:
         raise FewmarkError(f"{path}: is not a mesh's name. End it in one of {', '.join(MESH_ENDINGS)}.")
     if not scheme.surfaces or not np.isfinite(points).all():
         raise FewmarkError(f"{path}: a mesh needs faces and every point. Use landmarks made from masks or meshes.")
-    faces = np.concatenate([surface.faces for surface in scheme.surfaces])
+    faces = np.concatenate([_outwards(points, surface.faces) for surface in scheme.surfaces])
     mesh = medical_library("trimesh", path).Trimesh(points, faces, process=False)
     with replacing(path) as scratch:
         mesh.export(scratch, Path(path).suffix.lower()[1:])
+
+
+class _Region(NamedTuple):
+    label: int
+    faces: Array
+    size: float
+    """Signed by the way that its faces turn."""
+
+
+def _regions(scheme: Scheme, points: Array) -> list[_Region]:
+    """Largest first. A boundary inside one of its own label that runs the other way is a hole, and joins it."""
+    parts = [_Region(*part, signed_volume(points, part[1])) for part in boundaries(scheme, points.shape[1])]
+    regions: list[_Region] = []
+    for part in sorted(parts, key=lambda part: -np.nan_to_num(abs(part.size))):
+        around = next((index for index, outer in enumerate(regions) if _is_hole(part, outer, points)), None)
+        if around is None:
+            regions.append(part)
+        else:
+            outer = regions[around]
+            regions[around] = _Region(part.label, np.concatenate([outer.faces, part.faces]), outer.size + part.size)
+    return regions
+
+
+def _is_hole(inner: _Region, outer: _Region, points: Array) -> bool:
+    if inner.label != outer.label or not inner.size * outer.size < 0:
+        return False
+    return bool(fill(points - points[inner.faces[0, 0]], outer.faces, (1,) * points.shape[1])[1].any())
+
+
+def _outwards(points: Array, faces: Array) -> Array:
+    """A mirror image of a closed surface has its faces inside out."""
+    return faces[:, ::-1] if signed_volume(points, faces) < 0 and not len(rim(faces)) else faces

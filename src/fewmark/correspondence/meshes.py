@@ -1,0 +1,128 @@
+"""Triangle meshes: reading and repairing them, and who neighbours whom."""
+
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+from fewmark.arrays import Array
+from fewmark.correspondence.boundary import Boundary, Part
+from fewmark.errors import FewmarkError
+from fewmark.geometry.boundary import directed_edges, face_normals, signed_volume, unique_edges
+from fewmark.image.extra import medical_library
+
+_STRAY = 0.1
+"""A loose piece is a slip if it has less than this share of the largest one's area."""
+_SMALL_HOLE = 0.8
+"""A hole is a slip if its rim is shorter than this, in units of the square root of the mesh's area."""
+
+
+def read_mesh(path: Path) -> tuple[Array, Array]:
+    """(n, 3) vertices and (f, 3) triangles, as the file has them."""
+    trimesh = medical_library("trimesh", path)
+    try:
+        mesh = trimesh.load(str(path), path.suffix.lower()[1:], force="mesh", process=False, skip_materials=True)
+        return np.asarray(mesh.vertices), np.asarray(mesh.faces)
+    except Exception as error:  # each of trimesh's parsers fails in its own way
+        raise FewmarkError(f"{path}: is not a readable mesh ({error}). Export it again.") from error
+
+
+def repair(vertices: Array, faces: Array, name: object) -> tuple[Boundary, list[str]]:
+    """One outward-facing surface with no repeated vertices, loose scraps or small holes, and notes on the repairs."""
+    vertices, faces = _welded(vertices, faces, name)
+    faces, pieces = _wound_alike(faces)
+    areas = np.bincount(pieces, np.linalg.norm(face_normals(vertices, faces), axis=1))
+    if not areas.max() > 0:
+        raise FewmarkError(f"{name}: the mesh has no area. Export it again.")
+    kept = np.flatnonzero(areas >= _STRAY * areas.max())
+    if areas[kept].sum() < areas.sum() / 2 or len(kept) > 64:
+        raise FewmarkError(f"{name}: the mesh is in {len(areas):,} loose pieces. Merge its vertices and export it.")
+    faces = np.concatenate([_outwards(vertices, faces[pieces == piece]) for piece in kept])
+    vertices, faces, holes = _patched(vertices, faces, _SMALL_HOLE * areas[kept].sum() ** 0.5)
+    used, faces = np.unique(faces, return_inverse=True)
+    repairs = {"loose pieces removed": len(areas) - len(kept), "holes filled": holes}
+    notes = [f"{name}: {what}: {count}" for what, count in repairs.items() if count]
+    return Boundary(vertices[used], (Part(1, faces.reshape(-1, 3)),)), notes
+
+
+def graph(edges: Array, weights: Array, count: int) -> sparse.csr_array:
+    """A symmetric (count, count) matrix with the weights of (e, 2) edges."""
+    one_way = sparse.csr_array((weights, tuple(edges.T.astype(np.int32))), shape=(count, count))
+    return one_way + one_way.T
+
+
+def neighbour_means(boundary: Boundary) -> sparse.csr_array:
+    """The (n, n) matrix that takes the mean of each vertex's neighbours."""
+    edges = unique_edges(boundary.faces)[0]
+    links = graph(edges, np.ones(len(edges)), len(boundary.points))
+    return (sparse.diags_array(1 / np.maximum(links.sum(axis=1), 1)) @ links).tocsr()
+
+
+def _welded(vertices: Array, faces: Array, name: object) -> tuple[Array, Array]:
+    """STL stores each triangle's corners apart, and OBJ does so along texture seams."""
+    if faces.ndim != 2 or faces.shape[1] != 3 or not len(faces) or vertices.shape[1:] != (3,):
+        raise FewmarkError(f"{name}: holds no triangles. Export a surface mesh, not a point cloud.")
+    if faces.min() < 0 or faces.max() >= len(vertices) or not np.isfinite(vertices[faces]).all():
+        raise FewmarkError(f"{name}: the mesh has triangles whose corners are absent or not numbers. Export it again.")
+    vertices, index = _unique_rows(vertices.astype(float))
+    faces = index[faces]
+    faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
+    if not len(faces):
+        raise FewmarkError(f"{name}: the mesh has no area. Export it again.")
+    return vertices, faces[np.unique(_unique_rows(np.sort(faces, axis=1))[1], return_index=True)[1]]
+
+
+def _unique_rows(rows: Array) -> tuple[Array, Array]:
+    """As np.unique(rows, axis=0, return_inverse=True), several times faster."""
+    order = np.lexsort(rows.T)
+    new = np.append(True, (np.diff(rows[order], axis=0) != 0).any(axis=1))
+    index = np.empty(len(rows), int)
+    index[order] = np.cumsum(new) - 1
+    return rows[order[new]], index
+
+
+def _wound_alike(faces: Array) -> tuple[Array, Array]:
+    """Triangles turned to agree with their neighbours, and the connected piece that each is in.
+
+    Each triangle is two nodes, as it is and turned over; a piece then falls into two consistent copies.
+    """
+    count, which, ends = len(faces), unique_edges(faces)[1], directed_edges(faces)
+    order = np.argsort(which, kind="stable")
+    paired = np.diff(which[order]) == 0
+    first, second = order[:-1][paired], order[1:][paired]
+    clash = ends[first, 0] == ends[second, 0]
+    links = np.concatenate(
+        [np.column_stack([first // 3 + count * side, second // 3 + count * (clash ^ side)]) for side in (0, 1)]
+    )
+    plain, turned = connected_components(graph(links, np.ones(len(links)), 2 * count))[1].reshape(2, -1)
+    pieces = np.unique(np.minimum(plain, turned), return_inverse=True)[1]
+    odd = plain > turned
+    odd ^= (np.bincount(pieces, odd) > np.bincount(pieces) / 2)[pieces]
+    return np.where(odd[:, None], faces[:, ::-1], faces), pieces
+
+
+def _outwards(vertices: Array, faces: Array) -> Array:
+    """Turn a piece over if it faces inwards. A sheet too flat to have an inside stays as the file has it."""
+    if Part(1, faces).closed:
+        return faces if signed_volume(vertices, faces) > 0 else faces[:, ::-1]
+    normals, centres = face_normals(vertices, faces), vertices[faces].mean(axis=1)
+    areas = np.linalg.norm(normals, axis=1)
+    offsets = centres - np.average(centres, axis=0, weights=areas)
+    inwards = np.sum(offsets * normals) < -0.1 * areas @ np.linalg.norm(offsets, axis=1)
+    return faces[:, ::-1] if inwards else faces
+
+
+def _patched(vertices: Array, faces: Array, longest: float) -> tuple[Array, Array, int]:
+    """Each small hole closed by a fan round its centre, and how many there were."""
+    edges = Part(1, faces).rim_faces[:, :2]
+    if not len(edges):
+        return vertices, faces, 0
+    loops = connected_components(graph(edges, np.ones(len(edges)), len(vertices)))[1][edges[:, 0]]
+    lengths = np.bincount(loops, np.linalg.norm(vertices[edges[:, 0]] - vertices[edges[:, 1]], axis=1))
+    small = lengths[loops] < longest
+    holes, hole = np.unique(loops[small], return_inverse=True)
+    centres = np.zeros((len(holes), 3))
+    np.add.at(centres, hole, vertices[edges[small, 0]] / np.bincount(hole)[hole, None])
+    fans = np.column_stack([edges[small, ::-1], len(vertices) + hole])
+    return np.concatenate([vertices, centres]), np.concatenate([faces, fans]), len(holes)

@@ -1,0 +1,65 @@
+"""The last step in 3-D: each vertex of the warped template settles onto the specimen's surface."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse.linalg import splu
+
+from fewmark.arrays import Array
+from fewmark.correspondence.boundary import Boundary
+from fewmark.correspondence.meshes import neighbour_means
+from fewmark.correspondence.warping import Matcher
+from fewmark.geometry.boundary import face_normals, sum_at_vertices, surface_normals, unit
+
+_STIFFNESSES = (8.0, 2.0, 0.5, 0.15)
+_PASSES = 3
+
+
+def settle(warped: Boundary, target: Boundary) -> Array:
+    """(n, 3) vertices on `target`, by the displacement from `warped` that varies least from vertex to vertex."""
+    count, means = len(warped.points), neighbour_means(warped)
+    dense, sparser = target.sample(5 * count), target.sample(2 * count)
+    spacing = (target.extent / count) ** 0.5
+    onto_target, points = Matcher(dense, spacing), warped.points
+    identity = sparse.eye_array(count)
+    for stiffness in _STIFFNESSES:
+        smooth = splu((identity + stiffness * (identity - means)).tocsc()).solve
+        for _ in range(_PASSES):
+            vertices, current = replace(warped, points=points).at_vertices()
+            forward, backward = onto_target(current), Matcher(current, spacing)(sparser)
+            ours = vertices[np.append(forward[0], backward[1])]
+            goals = np.concatenate([dense.points[forward[1]], sparser.points[backward[0]]])
+            normals = np.concatenate([dense.normals[forward[1]], sparser.normals[backward[0]]])
+            pulls = normals * np.einsum("nd,nd->n", goals - points[ours], normals)[:, None]
+            sums = sum_at_vertices(np.column_stack([pulls, np.ones(len(ours))]), ours[:, None], count)
+            points = warped.points + smooth(points + sums[:, :3] / np.maximum(sums[:, 3:], 1) - warped.points)
+    return _unfolded(replace(warped, points=points), warped, means)
+
+
+def flipped(surface: Boundary, margin: float = 0.0) -> Array:
+    """Which of its triangles face against the surface around them, by a cosine below `margin`."""
+    cosines = []
+    for part in surface.parts:
+        around = unit(surface_normals(surface.points, part.faces)[part.faces].sum(axis=1))
+        cosines.append(np.einsum("fd,fd->f", unit(face_normals(surface.points, part.faces)), around))
+    return np.concatenate(cosines) < margin
+
+
+def _unfolded(settled: Boundary, warped: Boundary, means: sparse.csr_array) -> Array:
+    """Relax the vertices round any triangle that has folded over or nearly so."""
+    points, faces = settled.points.copy(), settled.faces
+    before = unit(face_normals(warped.points, faces))
+    for attempt in range(60):
+        folded = flipped(replace(settled, points=points), 0.2)
+        if attempt < 30:
+            folded |= np.einsum("fd,fd->f", unit(face_normals(points, faces)), before) < 0.1
+        if not folded.any():
+            break
+        loose = np.zeros(len(points), bool)
+        loose[faces[folded]] = True
+        if attempt % 10 == 9:
+            loose = means @ loose > 0
+        relaxed = warped.points + means @ (points - warped.points) if attempt < 20 else means @ points
+        points[loose] += 0.5 * (relaxed - points)[loose]
+    return points

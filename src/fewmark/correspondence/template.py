@@ -1,0 +1,126 @@
+"""The group's mean boundary, and carrying it onto each specimen."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from fewmark.arrays import Array
+from fewmark.correspondence import outlines, surfaces
+from fewmark.correspondence.boundary import Boundary
+from fewmark.correspondence.posing import Candidate, PoseSearch, chain, choose
+from fewmark.correspondence.remeshing import remesh
+from fewmark.correspondence.warping import Basis, fit_warp
+from fewmark.geometry.pose import Pose, fit_pose
+from fewmark.workers import Progress, in_threads
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_STAGES = [(12, 0.03, 0.25)] * 2 + [(24, 0.012, 0.25)] * 3 + [(40, 0.006, 0.15)] * 4 + [(64, 0.003, 0.15)] * 4
+_WARP_SAMPLES = 700
+_MOST_FOR_THE_MEAN = 24
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """The template's vertices on one specimen."""
+
+    points: Array
+    """(n, d) in the specimen's coordinates; NaN for a part that it lacks."""
+    mirrored: bool
+
+
+class Template:
+    """A boundary that is ready to be carried onto specimens."""
+
+    def __init__(self, boundary: Boundary) -> None:
+        self.boundary = boundary.moved(boundary.standardising())
+        self._basis = Basis.over(self.boundary.sample(2000).points)
+        self._modes = self._basis(self.boundary.points)
+        self._search = PoseSearch(self.boundary, self._basis)
+
+    def poses(self, specimen: Boundary, mirror: bool) -> list[Candidate]:
+        if specimen.labels == self.boundary.labels:
+            return self._search(specimen, mirror)
+        shared = self.boundary.only(specimen.labels)
+        back = shared.standardising().inverse()
+        return [replace(one, pose=chain(one.pose, back)) for one in Template(shared).poses(specimen, mirror)]
+
+    def place(self, specimen: Boundary, pose: Pose) -> Placement:
+        target, shared = specimen.moved(pose), self.boundary.only(specimen.labels)
+        samples = shared.sample(_WARP_SAMPLES)
+        warp = fit_warp(samples, self._basis(samples.points), target.sample(_WARP_SAMPLES), _STAGES)
+        warped = replace(shared, points=warp(shared.points, self._modes))
+        if shared.dimensions == 2:
+            points = outlines.settle(warped, self._modes, target)
+        else:
+            points = surfaces.settle(warped, target)
+            points[~np.isin(np.arange(len(points)), shared.faces)] = np.nan
+        return Placement(pose.inverse()(points), pose.mirrored)
+
+    def mean(self, placements: Sequence[Placement]) -> Boundary:
+        """The mean of the placements, each brought to the template's pose."""
+        pole = self.boundary.points
+        shapes = [fit_pose(one.points, pole, mirrored=one.mirrored)(one.points) for one in placements]
+        return replace(self.boundary, points=np.nanmean(shapes, axis=0))
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Does one step for every specimen, on several cores, and reports its progress."""
+
+    jobs: int | None = None
+    progress: Progress | None = None
+
+    def __call__(self, step: str, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        results = []
+        for result in in_threads(work, items, self.jobs):
+            results.append(result)
+            if self.progress:
+                self.progress(step, len(results), len(items))
+        return results
+
+
+def register(specimens: Sequence[Boundary], count: int, mirror: bool, each: Runner) -> tuple[Boundary, list[Placement]]:
+    """The group's mean with about `count` vertices, and where they lie on each specimen.
+
+    The most typical specimen is carried onto the others; their mean is meshed afresh and carried onto them all.
+    """
+
+    def carry(template: Template, group: Sequence[Boundary], purpose: str) -> list[Placement]:
+        poses = choose(each(f"Aligning {purpose}", partial(template.poses, mirror=mirror), group))
+        return each(f"Fitting {purpose}", lambda pair: template.place(*pair), list(zip(group, poses)))
+
+    ranked = _by_typicality(specimens)
+    template = Template(remesh(ranked[0], count))
+    if len(specimens) > 1:
+        spread = np.unique(np.linspace(0, len(ranked) - 1, _MOST_FOR_THE_MEAN).astype(int))
+        first = carry(template, [ranked[index] for index in spread], "for the mean")
+        template = Template(remesh(template.mean(first), count))
+    placements = carry(template, specimens, "specimens")
+    mean = template.mean(placements)
+    if 2 * sum(one.mirrored for one in placements) <= len(placements):
+        return mean, placements
+    flip = Pose(np.diag([-1.0] + [1.0] * (mean.dimensions - 1)), np.zeros(mean.dimensions))
+    return mean.moved(flip), [replace(one, mirrored=not one.mirrored) for one in placements]
+
+
+def _by_typicality(specimens: Sequence[Boundary]) -> list[Boundary]:
+    """Those with every label first, then the commonest topology, then proportions nearest to the median."""
+    topologies = [specimen.topology for specimen in specimens]
+    votes = Counter(topologies)
+    proportions = np.array([_proportions(specimen) for specimen in specimens])
+    oddness = np.linalg.norm(proportions - np.median(proportions, axis=0), axis=1)
+    handles = [sum(abs(2 - euler) for _, euler, _ in topology) for topology in topologies]
+    keys = [(-len(one.labels), -votes[topologies[k]], handles[k], oddness[k]) for k, one in enumerate(specimens)]
+    return [specimens[k] for k in sorted(range(len(specimens)), key=keys.__getitem__)]
+
+
+def _proportions(specimen: Boundary) -> Array:
+    standard = specimen.moved(specimen.standardising())
+    spreads = np.linalg.eigvalsh(np.cov(standard.sample(1500, with_rim=False).points.T))
+    return np.log(np.append(np.maximum(spreads, 1e-6) ** 0.5, standard.extent))

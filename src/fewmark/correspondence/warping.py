@@ -1,0 +1,113 @@
+"""Smooth warps of space that carry the template onto a specimen, from stiff to loose.
+
+All lengths are in units of the template's RMS radius.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import cho_factor, cho_solve, eigh
+from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
+
+from fewmark.arrays import Array
+from fewmark.correspondence.boundary import Samples
+from fewmark.correspondence.remeshing import farthest_points
+from fewmark.geometry.pose import Pose, fit_pose
+
+_KERNELS = ((1.2, 0.15), (0.6, 0.06), (0.3, 0.025))
+"""The width and the standard deviation of each Gaussian part of the displacement's prior."""
+_STRETCH = 0.25
+"""The standard deviation of its linear part."""
+_CENTRES = 240
+_MODES = 64
+_APART = 100.0
+_GRIP = 0.01
+"""How much a match holds a point along the surface, against 1 across it."""
+
+Stage = tuple[int, float, float]
+"""How many modes are free, the RMS misfit that costs as much as one unit of the prior, and the weight of normals."""
+
+
+@dataclass(frozen=True, eq=False)
+class Basis:
+    """The leading modes of the displacement's prior, which extend to any point (Nystrom's method)."""
+
+    centres: Array
+    mixing: Array
+
+    @classmethod
+    def over(cls, points: Array) -> "Basis":
+        centres = points[farthest_points(points, _CENTRES)]
+        values, vectors = eigh(_covariance(centres, centres))
+        values, vectors = values[::-1][:_MODES], vectors[:, ::-1][:, :_MODES]
+        return cls(centres, vectors / np.sqrt(np.maximum(values, 1e-9)))
+
+    def __call__(self, points: Array) -> Array:
+        """(n, modes), scaled so that each coefficient has unit variance."""
+        return _covariance(points, self.centres) @ self.mixing
+
+
+@dataclass(frozen=True, eq=False)
+class Warp:
+    pose: Pose
+    coefficients: Array
+    """(modes, d)"""
+    cost: float
+    """The mean squared mismatch that remains, plus the price of the bending."""
+
+    def __call__(self, points: Array, modes: Array) -> Array:
+        return self.pose(points) + modes[:, : len(self.coefficients)] @ self.coefficients
+
+
+class Matcher:
+    """Finds the nearest sample of the same group, counting a difference between normals as distance."""
+
+    def __init__(self, samples: Samples, normal_weight: float) -> None:
+        self._normal_weight = normal_weight * samples.sided
+        self._tree = KDTree(self._features(samples), balanced_tree=False)
+
+    def __call__(self, samples: Samples) -> tuple[Array, Array, Array]:
+        """Which of `samples` have a match, the index of each one's match, and its distance."""
+        distances, nearest = self._tree.query(self._features(samples), distance_upper_bound=_APART / 2)
+        found = np.flatnonzero(np.isfinite(distances))
+        return found, nearest[found], distances[found]
+
+    def _features(self, samples: Samples) -> Array:
+        return np.column_stack([samples.points, self._normal_weight * samples.normals, _APART * samples.groups])
+
+
+def fit_warp(source: Samples, modes: Array, target: Samples, stages: Sequence[Stage]) -> Warp:
+    """Match both ways, so that no part of either is left out, then minimise the distances to the target's planes."""
+    d = source.points.shape[1]
+    warp = Warp(Pose(np.eye(d), np.zeros(d)), np.zeros((0, d)), np.inf)
+    matchers = {weight: Matcher(target, weight) for weight in {stage[2] for stage in stages}}
+    moved = source.points
+    for count, tolerance, weight in stages:
+        pose = fit_pose(source.points, moved)
+        posed = source.moved(pose)
+        current = replace(posed, points=moved)
+        forward, backward = matchers[weight](current), Matcher(current, weight)(target)
+        ours, theirs = np.append(forward[0], backward[1]), np.append(forward[1], backward[0])
+        offsets = target.points[theirs] - posed.points[ours]
+        coefficients = solve(modes[ours, :count], offsets, target.normals[theirs], tolerance)
+        mismatch = np.mean(np.append(forward[2], backward[2]) ** 2)
+        warp = Warp(pose, coefficients, float(mismatch + tolerance**2 * np.sum(coefficients**2)))
+        moved = warp(source.points, modes)
+    return warp
+
+
+def solve(modes: Array, offsets: Array, normals: Array, tolerance: float, grip: float = _GRIP) -> Array:
+    """The (t, d) C that minimises mean(((modes C - offset) . normal)^2 + grip |modes C - offset|^2) + tolerance^2 |C|^2."""
+    (count, rank), d = modes.shape, offsets.shape[1]
+    rows = (modes[:, :, None] * normals[:, None, :]).reshape(count, -1)
+    system = rows.T @ rows + np.kron(grip * modes.T @ modes + count * tolerance**2 * np.eye(rank), np.eye(d))
+    pull = rows.T @ np.einsum("nd,nd->n", offsets, normals) + grip * (modes.T @ offsets).ravel()
+    return cho_solve(cho_factor(system, check_finite=False), pull, check_finite=False).reshape(rank, d)
+
+
+def _covariance(first: Array, second: Array) -> Array:
+    squares = cdist(first, second, "sqeuclidean")
+    bumps = sum(deviation**2 * np.exp(-squares / (2 * width**2)) for width, deviation in _KERNELS)
+    return bumps + _STRETCH**2 * (1 + first @ second.T)
