@@ -7,6 +7,8 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.density import Mixture
 
+_LEAST_MEMBERS = 5
+
 
 @dataclass(frozen=True, eq=False)
 class Classes:
@@ -27,15 +29,24 @@ class Classes:
         return self.probabilities.shape[1]
 
 
-def classify(scores: Array, count: int | None = None) -> Classes:
-    """Split principal component `scores` (m, t) into `count` classes; by default as many as left-out specimens support."""
-    leading = scores[:, : _dimensions(scores)]
+def classify(scores: Array, count: int | None = None, components: int | None = None) -> Classes:
+    """Split principal component `scores` (m, t) into classes.
+
+    count: by default as many as left-out specimens support. components: how many columns to use; by default two,
+    or three where the third is nearly as large as the second.
+    """
+    leading = scores[:, : components or _leading_count(scores)]
     mixture = Mixture.fit(leading, count)
-    return Classes(mixture.responsibilities(leading)[:, np.argsort(-mixture.weights)], leading.shape[1])
+    while True:
+        probabilities = mixture.responsibilities(leading)
+        sizes = np.bincount(probabilities.argmax(axis=1), minlength=len(mixture.weights))
+        # A density may spend components on a long tail or a few strays. Those are no classes.
+        real = max(1, np.count_nonzero(sizes >= _LEAST_MEMBERS))
+        if count or real == len(sizes):
+            return Classes(probabilities[:, np.argsort(-sizes, kind="stable")], leading.shape[1])
+        mixture = Mixture.fit(leading, real)
 
 
-def _dimensions(scores: Array) -> int:
-    """Those that hold 80% of the variance, but few enough for each class's covariance to be known."""
-    shares = np.cumsum(scores.var(axis=0))
-    wanted = np.searchsorted(shares, 0.8 * shares[-1]) + 1
-    return int(max(2, min(wanted, np.sqrt(len(scores) / 8), 6)))
+def _leading_count(scores: Array) -> int:
+    variances = scores[:, :3].var(axis=0)
+    return 3 if len(variances) == 3 and variances[2] > 0.8 * variances[1] else 2

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -75,8 +76,8 @@ def _as_specimens(given: Sequence[Specimen] | Array) -> list[Specimen]:
     shapes = [np.asarray(shape, dtype=float) for shape in given]
     if any(shape.ndim != 2 or shape.shape[1] not in (2, 3) for shape in shapes):
         raise FewmarkError("Shapes must be an array of (specimens, landmarks, 2 or 3 coordinates).")
-    scheme = Scheme.numbered(len(shapes[0]))
-    return [Specimen(str(number), shape, scheme, frame="y-up") for number, shape in enumerate(shapes, 1)]
+    numbered = cache(Scheme.numbered)
+    return [Specimen(str(row), shape, numbered(len(shape)), frame="y-up") for row, shape in enumerate(shapes, 1)]
 
 
 def _usable(specimens: list[Specimen]) -> tuple[tuple[Specimen, ...], list[str]]:

@@ -68,11 +68,12 @@ class Analysis:
         """What was done and found, a sentence a line."""
         count, landmarks, dimensions = self.coordinates.shape
         leading = ", ".join(f"PC{i} {share:.2f}%" for i, share in enumerate(self.components.percentages[:3], 1))
+        classes = "one class" if self.classes.count == 1 else f"{self.classes.count} classes"
         lines = [
             f"{count:,} specimens, {landmarks:,} landmarks in {dimensions}-D. Variance: {leading}.",
             f"Coordinates and scores are {TANGENTS[self.tangent]}.",
             f"Centroid sizes are in {self.sizes.unit}.",
-            f"Classes in a Gaussian mixture over the scores up to PC{self.classes.components}: {self.classes.count}.",
+            f"A Gaussian mixture over the scores up to PC{self.classes.components} gives {classes}.",
         ]
         if self.imputed.any():
             gaps = f"{self.imputed.sum():,}, in {self.imputed.any(axis=1).sum():,} of the specimens"
@@ -89,6 +90,9 @@ class Analysis:
         unsized = [name for name, size in zip(self.names, self.sizes.values) if np.isnan(size)]
         if unsized:
             lines.append(f"No scale in {self.sizes.unit}, so no centroid size, for {listed(unsized)}.")
+        doubtful = [name for name, each in zip(self.names, self.specimens) if "check" in (each.statuses or ())]
+        if doubtful:
+            lines.append(f"Analysed with landmarks that `locate` marked to be checked: {listed(doubtful)}.")
         ungrouped = [name for name, group in zip(self.names, self.groups or ()) if group is None]
         if ungrouped:
             lines.append(f"No group for {listed(ungrouped)}.")

@@ -20,10 +20,10 @@ def read_sliders(path: AnyPath, scheme: Scheme) -> tuple[Curve, ...]:
     for slider, (before, after) in neighbours.items():
         if slider not in done:
             onward = _walk(slider, after, neighbours)
-            closed = onward[-1] == slider
-            indices = (slider, *onward[:-1]) if closed else (*_walk(slider, before, neighbours)[::-1], slider, *onward)
-            curves.append(Curve(indices, closed))
-            done.update(indices if closed else indices[1:-1])
+            backward = [] if onward[-1] == slider else _walk(slider, before, neighbours)
+            line = (*backward[::-1], slider, *onward)
+            curves.append(Curve(line[:-1], closed=True) if line[0] == line[-1] else Curve(line))
+            done.update(line[1:-1])
     return tuple(curves)
 
 

@@ -49,7 +49,7 @@ def _shapes(analysis: Analysis, count: int) -> dict[str, Any]:
         "grid": grid,
         "cloud": {"rows": rows, "shapes": cloud.round(4)},
         "turn": _first_view(analysis),
-        "reach": {"cloud": 1.05 * _reach(cloud), "mode": _reach(outline + 3 * np.concatenate([moves, -moves]))},
+        "windows": {"cloud": _window(cloud), "mode": _window(outline + 3 * np.concatenate([moves, -moves]))},
     }
 
 
@@ -69,11 +69,12 @@ def _first_view(analysis: Analysis) -> Array:
     return np.array([right, up, np.cross(right, up)])
 
 
-def _reach(shapes: Array) -> Array:
-    """How far the view must see to the side and upwards. A solid may be turned any way."""
-    if shapes.shape[2] == 2:
-        return np.abs(shapes).max(axis=(0, 1))
-    return np.full(2, np.linalg.norm(shapes, axis=2).max())
+def _window(shapes: Array) -> dict[str, Array]:
+    """The middle of the view, and how far it must see to the side and upwards. A solid may be turned any way."""
+    low, high = shapes.min(axis=(0, 1)), shapes.max(axis=(0, 1))
+    centre = (low + high) / 2
+    reach = high - centre if len(centre) == 2 else np.full(2, np.linalg.norm(shapes - centre, axis=2).max())
+    return {"centre": centre, "reach": reach}
 
 
 def _scores(analysis: Analysis, count: int) -> dict[str, Any]:

@@ -3,11 +3,12 @@
 const solid = data.mean[0].length === 3;
 const dotRadius = Math.max(1, Math.min(3.5, 30 / Math.sqrt(data.mean.length)));
 
-// A map from shape to canvas, which leaves room for `reach` on either side of the centre. Depth comes third.
-function camera({ width, height }, reach) {
-  const scale = 0.48 * Math.min(width / reach[0], height / reach[1]);
-  const [right, up, near] = state.turn;
-  return (point) => [width / 2 + scale * dot(point, right), height / 2 - scale * dot(point, up), near ? dot(point, near) : 0];
+// A map from shape to canvas, which leaves room for `reach` on either side of `centre`. Depth comes third.
+function camera({ width, height }, { centre, reach }) {
+  const scale = Math.min((width / 2 - 20) / reach[0], (height / 2 - 16) / reach[1]);
+  const [right, up, near = [0, 0]] = state.turn;
+  const [left, top] = [width / 2 - scale * dot(centre, right), height / 2 + scale * dot(centre, up)];
+  return (point) => [left + scale * dot(point, right), top - scale * dot(point, up), dot(point, near)];
 }
 
 function displaced(points, modes) {
@@ -19,7 +20,7 @@ const curvesThrough = (points) => data.curves.map((curve) => curve.map((index) =
 
 function drawLandmarks(pen, points, colour) {
   strokeLines(pen, curvesThrough(points), colour, 1.5);
-  for (const point of points) mark(pen, point, dotRadius * Math.max(0.4, 1 + (0.5 * point[2]) / data.reach.mode[0]), colour);
+  for (const point of points) mark(pen, point, dotRadius * Math.max(0.4, 1 + (0.5 * point[2]) / data.windows.mode.reach[0]), colour);
 }
 
 // Far triangles first, each shaded by how squarely it faces the viewer.
@@ -50,7 +51,7 @@ function drawGrid(pen, place) {
 }
 
 function drawMode() {
-  const sheet = blank(byId("mode")), { pen } = sheet, place = camera(sheet, data.reach.mode);
+  const sheet = blank(byId("mode")), { pen } = sheet, place = camera(sheet, data.windows.mode);
   const shape = displaced(data.mean, data.modes), points = shape.map(place), mean = data.mean.map(place);
   if (solid) drawCompass(sheet);
   else drawGrid(pen, place);
@@ -61,7 +62,7 @@ function drawMode() {
 }
 
 function drawCloud() {
-  const sheet = blank(byId("cloud")), { pen } = sheet, place = camera(sheet, data.reach.cloud);
+  const sheet = blank(byId("cloud")), { pen } = sheet, place = camera(sheet, data.windows.cloud);
   const { rows, shapes } = data.cloud, mean = data.mean.map(place);
   const side = rows.length * mean.length > 5000 ? 1.6 : 2.6;
   pen.globalAlpha = 0.55;
