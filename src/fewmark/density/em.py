@@ -4,9 +4,10 @@ A log Gaussian is linear in the terms (1, x, x x^T), and the M-step needs only t
 one matrix product. Arrays lead with an axis of B independent runs: restarts and folds cost one loop between them.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
+from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
@@ -41,23 +42,32 @@ class Terms:
     """(N,) with T_i = blur_i I"""
 
     def __iter__(self) -> Iterator[tuple[slice, Array]]:
-        return iter(self._kept) if len(self.samples) * self._height <= _MOST_KEPT_VALUES else self._blocks()
+        if len(self.samples) * self._height <= _MOST_KEPT_VALUES:
+            return iter(self._kept)
+        return self._blocks(repeat(np.empty((self._height, self._step))))
 
     @property
     def _height(self) -> int:
         return 2 + self.samples.shape[1] + len(_pairs(self.samples.shape[1])[0])
 
+    @property
+    def _step(self) -> int:
+        return min(max(_BLOCK_VALUES // self._height, 64), 2048, len(self.samples))
+
     @cached_property
     def _kept(self) -> list[tuple[slice, Array]]:
-        return list(self._blocks())
+        return list(self._blocks(np.empty((-(-len(self.samples) // self._step), self._height, self._step))))
 
-    def _blocks(self) -> Iterator[tuple[slice, Array]]:
-        rows, columns = _pairs(self.samples.shape[1])
-        step = min(max(_BLOCK_VALUES // self._height, 64), 2048)
-        for first in range(0, len(self.samples), step):
-            block = slice(first, first + step)
-            x = np.ascontiguousarray(self.samples[block].T)
-            yield block, np.vstack([np.ones(x.shape[1]), x, x[rows] * x[columns], self.blur[block]])
+    def _blocks(self, spaces: Iterable[Array]) -> Iterator[tuple[slice, Array]]:
+        dimensions = self.samples.shape[1]
+        for first, space in zip(range(0, len(self.samples), self._step), spaces):
+            block = slice(first, first + self._step)
+            values = space[:, : len(self.blur[block])]
+            x, row = values[1 : 1 + dimensions], 1 + dimensions
+            values[0], x[:], values[-1] = 1, self.samples[block].T, self.blur[block]
+            for axis in range(dimensions):
+                row += len(np.multiply(x[axis], x[axis:], out=values[row : row + dimensions - axis]))
+            yield block, values
 
 
 def from_labels(terms: Terms, labels: Array, count: int, used: Array) -> Components:

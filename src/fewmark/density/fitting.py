@@ -15,7 +15,6 @@ from fewmark.errors import FewmarkError
 
 SMOOTHINGS = ("paper", "draws", "none")
 _LADDER = (2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64)
-_FOLDS = 5
 _MANY = 2000
 _DRAWS = 20_000
 
@@ -33,7 +32,7 @@ class Fitter:
 
     @cached_property
     def kernel(self) -> KernelDensity:
-        return KernelDensity.fit(self.samples, pilot=_MANY if len(self.samples) <= _MANY else _MANY // 2)
+        return KernelDensity.fit(self.samples, pilot=_MANY if len(self.samples) <= _MANY else _MANY // 4)
 
     @cached_property
     def _plain(self) -> em.Terms:
@@ -42,11 +41,6 @@ class Fitter:
     @cached_property
     def _terms(self) -> em.Terms:
         return self._plain if self.smoothing == "none" else em.Terms(self._plain.samples, self.kernel.widths**2)
-
-    @cached_property
-    def _draws(self) -> em.Terms:
-        draws = self.whitening(self.kernel.sample(max(_DRAWS, len(self.samples)), self.rng))
-        return em.Terms(draws, np.zeros(len(draws)))
 
     def fit(self, count: int, start: em.Components | None = None) -> em.Components:
         """One run (B = 1) of `count` components."""
@@ -57,12 +51,17 @@ class Fitter:
             start = self._best_runs(count, everything, starts=8 if len(self.samples) <= _MANY else 1)
         else:
             start = em.iterate(self._terms, start, everything, self.iterations, self.tolerance)
-        if self.smoothing != "draws" or count == 1:
-            return start
-        return em.iterate(self._draws, start, np.ones((1, len(self._draws.samples))), self.iterations, self.tolerance)
+        return self._fit_draws(start) if self.smoothing == "draws" and count > 1 else start
+
+    def _fit_draws(self, start: em.Components) -> em.Components:
+        """Plain EM on draws from the kernel estimate. Their noise costs about parameters / (2 draws) nats."""
+        parameters = start.means.size + start.covariances.size
+        count = max(int(np.clip(200 * parameters, _DRAWS, 10 * _DRAWS)), len(self.samples))
+        terms = em.Terms(self.whitening(self.kernel.sample(count, self.rng)), np.zeros(count))
+        return em.iterate(terms, start, np.ones((1, count)), self.iterations, self.tolerance / 10)
 
     def _best_runs(self, count: int, used: Array, starts: int, haste: int = 1) -> em.Components:
-        """For each row of `used`, the likeliest of several runs. One component takes T = 0: it is the plain Gaussian."""
+        """For each row of `used`, the likeliest of several runs. One component takes T = 0: the plain Gaussian."""
         if count == 1:
             return em.from_labels(self._plain, np.zeros(used.shape), 1, used)
         repeated = np.repeat(used, starts, axis=0)
@@ -86,8 +85,9 @@ class Fitter:
         most = len(firsts) // (2 * self.samples.shape[1] + 4)
         if most < 2:
             return 1
-        folds = (self.rng.permutation(len(firsts)) % _FOLDS)[groups.ravel()]
-        used = (folds != np.arange(_FOLDS)[:, None]).astype(float)
+        fold_count = int(np.clip(1000 // len(firsts), 5, min(len(firsts), 20)))  # small sets can spare few samples
+        folds = (self.rng.permutation(len(firsts)) % fold_count)[groups.ravel()]
+        used = (folds != np.arange(fold_count)[:, None]).astype(float)
         scores: dict[int, Array] = {}
         for count in (1, *(count for count in _LADDER if count <= most)):
             runs = self._best_runs(count, used, starts=4 if len(self.samples) <= _MANY else 1, haste=10)

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fewmark.arrays import Array
-from fewmark.density.samples import Seed, Whitening, as_points, as_samples, log_sum_exp
+from fewmark.density.samples import Seed, Whitening, as_points, as_samples
+from fewmark.density.sums import log_kernel_sums
 from fewmark.errors import FewmarkError
 
-_TILE_ROWS, _TILE_COLUMNS = 32, 2048
 _PAIRS_PER_TRIAL = 4_000_000
 
 
@@ -28,19 +28,20 @@ class KernelDensity:
 
     @classmethod
     def fit(
-        cls, samples: ArrayLike, bandwidth: float | None = None, *, adaptive: bool = True, pilot: int = 20_000
+        cls, samples: ArrayLike, bandwidth: float | None = None, *, adaptive: bool = True, pilot: int = 5000
     ) -> "KernelDensity":
         """Estimate the density of (N, d) samples.
 
         bandwidth: h; by default the one under which left-out samples are likeliest.
         adaptive: widen the kernels where samples are sparse (section 3.2.1).
-        pilot: the most samples in the first estimate, which only sets those widths.
+        pilot: the most samples in the first estimate, which only sets those widths. Four times as many choose h.
         """
         samples = as_samples(samples)
         whitening = Whitening.fit(samples)
         white = whitening(samples)
         if bandwidth is None:
-            bandwidth = _cross_validated_bandwidth(white)
+            some = white[_some(len(white), 4 * pilot)]
+            bandwidth = _cross_validated_bandwidth(some) * _narrowing(len(some), white)
         elif not 0 < bandwidth < np.inf:
             raise FewmarkError(f"The bandwidth must be a positive number, not {bandwidth}.")
         factors = _local_factors(white, bandwidth, pilot) if adaptive else np.ones(len(white))
@@ -59,7 +60,7 @@ class KernelDensity:
     def log_pdf(self, points: ArrayLike) -> Array:
         """The exact log density at (..., d) points."""
         points, shape = as_points(points, self.samples.shape[1])
-        logs = _log_kernel_sums(self.whitening(points), self.whitening(self.samples), self.widths)
+        logs = log_kernel_sums(self.whitening(points), self.whitening(self.samples), self.widths)
         return (logs - np.log(len(self.samples)) - self.whitening.log_volume).reshape(shape)
 
     def sample(self, count: int, seed: Seed = None) -> Array:
@@ -70,49 +71,14 @@ class KernelDensity:
         return self.samples[chosen] + steps @ self.whitening.root.T
 
 
-def _log_kernel_sums(
-    points: Array, centres: Array, widths: Array, counts: Array | float = 1.0, skip: Array | None = None
-) -> Array:
-    """(Q,) log of the sum of counts_i N(point; centre_i, width_i^2 I), without kernel `skip[q]` at point q.
-
-    A log kernel is linear in (x, |x|^2, 1), so a tile of them is one matrix product that stays in the cache.
-    """
-    sharpness = 0.5 / widths**2
-    heights = np.log(counts) - centres.shape[1] * np.log(np.sqrt(2 * np.pi) * widths)
-    tallest = heights.max()
-    constants = heights - tallest - sharpness * np.vecdot(centres, centres)
-    kernels = np.vstack([2 * sharpness * centres.T, -sharpness, constants])
-    terms = np.column_stack([points, np.vecdot(points, points), np.ones(len(points))])
-    sums = np.zeros(len(points))
-    for first in range(0, len(centres), _TILE_COLUMNS):
-        tile = np.ascontiguousarray(kernels[:, first : first + _TILE_COLUMNS])
-        sums += _tile_sums(terms, tile, None if skip is None else skip - first)
-    logs = np.log(np.maximum(sums, 1e-300))
-    for far in np.flatnonzero(sums < 1e-280):
-        exponents = terms[far] @ kernels
-        logs[far] = log_sum_exp(exponents if skip is None else np.delete(exponents, skip[far]))
-    return logs + tallest
-
-
-def _tile_sums(terms: Array, kernels: Array, skip: Array | None) -> Array:
-    columns = kernels.shape[1]
-    step = _TILE_ROWS * (_TILE_COLUMNS // columns)
-    ones, sums = np.ones(columns), np.empty(len(terms))
-    space = np.empty((min(step, len(terms)), columns))
-    for first in range(0, len(terms), step):
-        rows = slice(first, first + step)
-        tile = np.matmul(terms[rows], kernels, out=space[: len(sums[rows])])
-        np.exp(tile, out=tile)
-        if skip is not None:
-            inside = np.flatnonzero((skip[rows] >= 0) & (skip[rows] < columns))
-            tile[inside, skip[rows][inside]] = 0
-        sums[rows] = tile @ ones
-    return sums
-
-
 def _some(count: int, most: int) -> Array:
     """At most `most` of `count` indices, the same ones each time."""
     return np.arange(count) if count <= most else np.random.default_rng(0).choice(count, most, replace=False)
+
+
+def _narrowing(count: int, samples: Array) -> float:
+    """The best bandwidth for all `samples` over the best for `count` of them, by the asymptotic law."""
+    return (count / len(samples)) ** (1 / (samples.shape[1] + 4))
 
 
 def _cross_validated_bandwidth(white: Array) -> float:
@@ -125,7 +91,7 @@ def _cross_validated_bandwidth(white: Array) -> float:
 
     def likelihood(log_width: float) -> float:
         widths = np.full(len(distinct), np.exp(log_width))
-        return counts[left_out] @ _log_kernel_sums(distinct[left_out], distinct, widths, counts, left_out)
+        return float(counts[left_out] @ log_kernel_sums(distinct[left_out], distinct, widths, counts, left_out))
 
     return float(np.exp(_peak(likelihood, np.log(len(white)) / -(white.shape[1] + 4))))
 
@@ -154,8 +120,8 @@ def _local_factors(white: Array, bandwidth: float, most: int) -> Array:
     """lambda_i = (p(x_i) / g)^(-1/2), with g the geometric mean of the pilot estimate p at the samples."""
     count, dimensions = white.shape
     chosen = _some(count, most)
-    width = bandwidth * (count / len(chosen)) ** (1 / (dimensions + 4))
-    logs = _log_kernel_sums(white, white[chosen], np.full(len(chosen), width))
+    width = bandwidth / _narrowing(len(chosen), white)
+    logs = log_kernel_sums(white, white[chosen], np.full(len(chosen), width))
     # A sample that is not in the pilot counts its own kernel too, as the others do.
     others = np.delete(np.arange(count), chosen)
     logs[others] = np.logaddexp(logs[others], -dimensions * np.log(np.sqrt(2 * np.pi) * width))

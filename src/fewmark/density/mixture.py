@@ -14,6 +14,7 @@ from fewmark.density.samples import Seed, Whitening, as_points, as_samples, log_
 from fewmark.errors import FewmarkError
 
 _BLOCK = 4096
+_MARGIN = 1e-6  # so that rounding cannot put a point back under the threshold
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,14 +118,24 @@ class Mixture:
         return float(np.quantile(self.log_pdf(self.sample(10_000, seed)), 1 - share))
 
     def climb(self, point: Array, threshold: float) -> Array:
-        """A point near `point` (d,) whose log density reaches `threshold`, by gradient ascent (section 4.1)."""
+        """A point near `point` (d,) whose log density reaches `threshold`, by gradient ascent (section 4.1).
+
+        Ascent can stall on a low peak, or slide along a ridge, so straight lines to the means are tried as well.
+        """
+        if self.log_pdf(point[None])[0] >= threshold:
+            return point
+        lines = point + np.linspace(0, 1, 65)[:, None, None] * (self.means - point)
+        trials = np.vstack([self._ascend(point, threshold + _MARGIN), *lines])
+        heights = self.log_pdf(trials)
+        passing = trials[heights >= min(threshold + _MARGIN, heights.max())]
+        return passing[np.linalg.norm(passing - point, axis=1).argmin()]
+
+    def _ascend(self, point: Array, threshold: float) -> Array:
         height, caution = self.log_pdf(point[None])[0], 1.0
         for _ in range(200):
-            if height >= threshold:
-                return point
             slope = self.gradient(point[None])[0]
             steepness = np.linalg.norm(slope)
-            if steepness == 0 or caution < 1e-3:
+            if height >= threshold or steepness == 0 or caution < 1e-3:
                 break
             # Far enough to clear the threshold if the slope held, but never past the nearest component's mean.
             length = min((threshold - height + 0.01) / steepness, np.linalg.norm(self.means - point, axis=1).min())
@@ -133,14 +144,7 @@ class Mixture:
                 point, height, caution = trial, reached, min(2 * caution, 1.0)
             else:
                 caution /= 2
-        return self._towards_a_mean(point, threshold)
-
-    def _towards_a_mean(self, point: Array, threshold: float) -> Array:
-        """From a low peak or a flat spot, where ascent stalls: the nearest passing point on a line to any mean."""
-        trials = (point + np.linspace(0, 1, 129)[:, None, None] * (self.means - point)).reshape(-1, len(point))
-        heights = self.log_pdf(trials)
-        passing = trials[heights >= min(threshold + 1e-6, heights.max())]
-        return passing[np.linalg.norm(passing - point, axis=1).argmin()]
+        return point
 
 
 def _check(count: int, components: int | None, error: float | None, smoothing: str) -> None:

@@ -52,8 +52,9 @@ class Whitening:
     @classmethod
     def fit(cls, samples: Array) -> "Whitening":
         count, dimensions = samples.shape
-        centre = samples.mean(axis=0)
-        covariance = (samples - centre).T @ (samples - centre) / max(count - 1, 1)
+        centre = np.ones(count) @ samples / count
+        centred = samples - centre
+        covariance = centred.T @ centred / max(count - 1, 1)
         spreads = np.sqrt(covariance.diagonal())
         spreads = np.where(spreads > 1e-13 * np.abs(centre), spreads, np.inf)
         rank = (np.linalg.eigvalsh(covariance / np.outer(spreads, spreads)) > 1e-12).sum()

@@ -40,7 +40,7 @@ def align(shapes: ArrayLike, method: str = "tangent") -> Alignment:
     if method not in METHODS:
         raise FewmarkError(f"There is no alignment called {method!r}. Choose from {', '.join(METHODS)}.")
     shapes = _checked(shapes)
-    missing = None if np.isfinite(shapes.sum()) else np.isnan(shapes).any(axis=2)
+    missing = None if np.isfinite(shapes.sum()) else np.asarray(np.isnan(shapes).any(axis=2))
     centred, sizes = _centred(shapes if missing is None else _completed(shapes, missing))
     pole = _pole(centred, sizes, method)
     maps, cosines = maps_to_pole(centred, sizes, pole, method)

@@ -37,7 +37,8 @@ class ClassPosterior(Posterior):
         logs = np.log(weights) + [posterior.log_evidence for posterior in classes]
         evidence = float(log_sum_exp(logs))
         best = {field.name: getattr(classes[logs.argmax()], field.name) for field in fields(Posterior)}
-        return cls(**best | {"log_evidence": evidence}, probabilities=np.exp(logs - evidence), classes=classes)
+        best["log_evidence"] = evidence
+        return cls(**best, probabilities=np.exp(logs - evidence), classes=classes)
 
     @property
     def covariances(self) -> Array:

@@ -21,7 +21,7 @@ def completed(aligned: Alignment, method: str) -> Alignment:
     gaps = np.isnan(aligned.shapes).any(axis=(1, 2))
     if not gaps.any():
         return aligned
-    count, scaling = len(gaps), method != "rigid"
+    count, scaling = len(aligned.shapes), method != "rigid"
     filled = aligned.shapes.copy()
     for row in np.flatnonzero(gaps):
         filled[row] = np.where(np.isnan(filled[row]), fit_pose(aligned.pole, filled[row])(aligned.pole), filled[row])

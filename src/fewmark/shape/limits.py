@@ -74,5 +74,5 @@ class DensityLimit:
 
     def nearest(self, scores: Array, variances: Array) -> Array:
         lead = self.mixture.means.shape[1]
-        climbed = self.mixture.climb(scores[:lead], self.log_threshold + 1e-6)
+        climbed = self.mixture.climb(scores[:lead], self.log_threshold)
         return np.concatenate([climbed, self.rest.nearest(scores[lead:], variances[lead:])])

@@ -79,7 +79,7 @@ class ShapeModel:
             mixture=fitting.leading_mixture(scores, variances, chosen),
             limit=None,
             plausible_share=chosen.plausible_share,
-            examples=Examples.of(covariance.distinct(aligned.shapes) - mean, spectrum, len(scores)),
+            examples=Examples.of(covariance.distinct(aligned.shapes) - mean, spectrum),
         )
         return replace(model, limit=model._named(chosen.limit) if isinstance(chosen.limit, str) else chosen.limit)
 
@@ -141,19 +141,20 @@ class ShapeModel:
     def nearest_plausible(self, shape: ArrayLike) -> Array:
         """`shape` if it is plausible, or else a plausible one close to it, in the same pose (1999, section 4.1)."""
         shape = self._filled(shape)
-        for _ in range(20):  # once is enough, unless the aligned shapes lie on a sphere
+        # Once is enough, unless aligned shapes lie on a sphere: back on it, the answer may be outside again.
+        for tightness in 0.9 ** np.arange(60):
             if self.is_plausible(shape):
                 break
-            shape = self._limited(shape, self.limit or self._plausible[0])
+            shape = self._limited(shape, self.limit or self._plausible[0], tightness)
         return shape
 
     def constrain(self, points: Array) -> Array:
         """Complete (n, d) points, held to the modes and to the limit that the user chose. Untouched without one."""
         return points if self.limit is None else self._limited(points, self.limit)
 
-    def _limited(self, points: Array, limit: ShapeLimit) -> Array:
+    def _limited(self, points: Array, limit: ShapeLimit, tightness: float = 1.0) -> Array:
         scores, _, pose = self._split(points)
-        return pose(self.shape(limit.nearest(scores, self.variances)))
+        return pose(self.shape(limit.nearest(scores, tightness * self.variances)))
 
     def _split(self, points: Array) -> tuple[Array, float, Pose]:
         """Parameters, the length of what they leave unexplained, and the pose from the model's frame."""

@@ -20,7 +20,7 @@ class ShapeOptions:
     """The keywords of `ShapeModel.fit`. None means automatic."""
 
     alignment: str = "tangent"
-    """"tangent", "unit", "free" or "rigid"; see `align`."""
+    """One of "tangent", "unit", "free" or "rigid"; see `align`."""
 
     modes: int | None = None
     """Keep this many modes. By default all are kept, up to 64."""
@@ -36,7 +36,7 @@ class ShapeOptions:
     jackknife: bool = False
     """Take alpha from left-out shapes alone."""
     elasticity: str | ModeSource = "smooth"
-    """"smooth", "springs", or any function from a shape to its linear modes."""
+    """One of "smooth", "springs", or any function from a shape to its linear modes."""
     per_example: bool = False
     """Average the elastic modes of every example, instead of taking the mean shape's."""
 
@@ -47,10 +47,10 @@ class ShapeOptions:
     mixture_modes: int | None = None
     """The number of leading modes that the mixture covers; by default 2, or 3 if the third is large."""
     smoothing: str | None = None
-    """"paper", "draws" or "none"; see `Mixture.fit`."""
+    """One of "paper", "draws" or "none"; see `Mixture.fit`."""
 
     limit: str | ShapeLimit | None = None
-    """"box", "ellipsoid", "mixture" or any ShapeLimit: a hard limit on the shape during search."""
+    """One of "box", "ellipsoid", "mixture" or any ShapeLimit: a hard limit on the shape during search."""
     plausible_share: float = 0.99
     """The share of true shapes that should count as plausible."""
 

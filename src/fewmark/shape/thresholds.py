@@ -13,7 +13,7 @@ from fewmark.arrays import Array
 from fewmark.shape.spectrum import NEGLIGIBLE, Spectrum
 
 _MOST_EXAMPLES = 200
-_LEAST_EXAMPLES = 5
+_LEAST_EXAMPLES = 3
 _FOLDS = 10
 
 
@@ -30,11 +30,13 @@ class Examples:
     white: float
     freedom: int
     count: int
-    """How many shapes the covariance came from."""
+    """How many distinct shapes the covariance came from."""
 
     @classmethod
-    def of(cls, deviations: Array, spectrum: Spectrum, count: int) -> "Examples":
-        flat = deviations[:: -(-len(deviations) // _MOST_EXAMPLES)].reshape(-1, deviations[0].size)
+    def of(cls, deviations: Array, spectrum: Spectrum) -> "Examples":
+        """From the (m, n, d) distinct shapes, less their mean."""
+        count = len(deviations)
+        flat = deviations[:: -(-count // _MOST_EXAMPLES)].reshape(-1, deviations[0].size)
         scores = flat @ spectrum.modes.T
         beyond = np.maximum(np.vecdot(flat, flat) - np.vecdot(scores, scores), 0)
         return cls(scores, beyond, spectrum.variances, spectrum.white, spectrum.freedom, count)
