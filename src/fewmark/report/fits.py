@@ -52,7 +52,7 @@ class _Survey:
     def add(self, specimen: Specimen) -> None:
         self.dimensions, self.names = specimen.points.shape[1], specimen.scheme.names
         row = _row(specimen)
-        if row.status == "check":
+        if row.status == "check" and not specimen.scheme.surfaces:
             self.doubts.update(name for name, status in zip(self.names, specimen.statuses or ()) if status != "ok")
         push = heapq.heappush if len(self.heaps[row.status]) < PICTURES[self.dimensions] else heapq.heappushpop
         push(self.heaps[row.status], (row.doubt, -len(self.rows), specimen))

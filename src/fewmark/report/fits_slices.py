@@ -25,7 +25,11 @@ _PLANES = {
 def sliced_view(specimen: Specimen, path: Path, side: int) -> View:
     """Three slices side by side, with the contours of the surfaces and the landmarks that lie near each."""
     image = as_image(path, dimensions=3)
-    centre, span = _focus(specimen, image)
+    known = specimen.points[np.isfinite(specimen.points).all(axis=1)]
+    framed = known if len(known) else image.corners
+    middle = (framed.min(axis=0) + framed.max(axis=0)) / 2
+    span = max(1.0, np.ptp(framed, axis=0).max() * (1.3 if len(known) else 1.05))
+    focus = _focus(specimen) if len(known) else middle
     zoom = side / span
     on_surface = np.zeros(len(specimen.points), bool)
     for surface in specimen.scheme.surfaces:
@@ -33,14 +37,17 @@ def sliced_view(specimen: Specimen, path: Path, side: int) -> View:
     reach = np.maximum(radii(specimen), span / 40)
     slices, dots, lines = [], [], []
     for place, axes in enumerate(_PLANES.values()):
+        centre = middle + axes[2] * (axes[2] @ (focus - middle))
         slices.append(_slice(image, centre, axes[:2] / zoom, side))
         local = (specimen.points - centre) @ axes.T
         flat = local[:, :2] * zoom + side / 2
-        near = ~on_surface & (np.abs(local[:, 2]) <= reach) & ((flat >= 0) & (flat <= side)).all(axis=1)
+        near = ~on_surface & (np.abs(local[:, 2]) <= reach)
         flat[:, 0] += place * side
         dots += marks(specimen, flat, zoom, near)
         lines += _contours(specimen, flat, local[:, 2], zoom)
-    return view(PIL.Image.fromarray(to_bytes(np.hstack(slices))), dots, lines, captions=list(_PLANES))
+    strip = np.hstack(slices)
+    strip[np.isnan(strip)] = np.nan_to_num(np.fmin.reduce(strip, axis=None))
+    return view(PIL.Image.fromarray(to_bytes(strip)), dots, lines, captions=list(_PLANES))
 
 
 def cut(faces: Array, points: Array, heights: Array) -> tuple[Array, Array]:
@@ -53,28 +60,24 @@ def cut(faces: Array, points: Array, heights: Array) -> tuple[Array, Array]:
     return points[start] + share[..., None] * (points[end] - points[start]), crossing
 
 
-def _focus(specimen: Specimen, image: Image) -> tuple[Array, float]:
-    """The point that the slices pass through, and their width."""
-    known = np.isfinite(specimen.points).all(axis=1)
-    if not known.any():
-        return image.corners.mean(axis=0), float(np.ptp(image.corners, axis=0).max())
-    points = specimen.points[known]
+def _focus(specimen: Specimen) -> Array:
+    """The point that the slices pass through: the middle of the largest surface, or the most doubtful landmark."""
     if specimen.scheme.surfaces:
         # The middle of a pair of kidneys is in neither of them.
         largest = max(specimen.scheme.surfaces, key=lambda surface: len(surface.faces))
-        centre = np.nanmean(specimen.points[np.unique(largest.faces)], axis=0)
-    else:
-        centre = points[np.lexsort((radii(specimen)[known], doubts(specimen)[known]))[-1]]
-    return centre, max(2.5 * float(np.abs(points - centre).max()), 1e-6)
+        return np.nanmean(specimen.points[np.unique(largest.faces)], axis=0)
+    known = np.isfinite(specimen.points).all(axis=1)
+    return specimen.points[np.lexsort((radii(specimen), doubts(specimen), known))[-1]]
 
 
 def _slice(image: Image, centre: Array, steps: Array, side: int) -> Array:
+    """(side, side) values round `centre`, at (2, 3) `steps` to the right and down; NaN outside the volume."""
     offsets = np.arange(side) + 0.5 - side / 2
     points = centre + offsets[None, :, None] * steps[0] + offsets[:, None, None] * steps[1]
     indices = image.to_indices(points)[..., ::-1]
     values = map_coordinates(image.pixels, np.moveaxis(indices, -1, 0), np.float32, order=1, mode="nearest")
     outside = ((indices < -0.5) | (indices > np.array(image.pixels.shape) - 0.5)).any(axis=-1)
-    return np.where(outside, values.min(), values)
+    return np.where(outside, np.float32(np.nan), values)
 
 
 def _contours(specimen: Specimen, flat: Array, heights: Array, zoom: float) -> list[dict[str, Any]]:

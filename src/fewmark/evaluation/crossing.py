@@ -1,0 +1,140 @@
+"""Training on some of the labels and locating the others, in turn."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fewmark.arrays import AnyPath, Array
+from fewmark.data.checks import describe, labelled, stack
+from fewmark.data.matching import find_images, without_ending
+from fewmark.data.regions import boundaries, rasterise
+from fewmark.data.specimen import Specimen
+from fewmark.errors import FewmarkError
+from fewmark.evaluation.folds import assign_folds, training_sets
+from fewmark.evaluation.learning import Stage
+from fewmark.evaluation.overlap import overlaps
+from fewmark.evaluation.results import Evaluation
+from fewmark.evaluation.trials import Trial, pair_up
+from fewmark.image.grid import Image
+from fewmark.image.masks import read_mask
+from fewmark.image.read import as_image, is_picture
+from fewmark.locator import Locator, train
+from fewmark.workers import Progress, in_threads
+
+
+@dataclass(frozen=True, eq=False)
+class _Scene:
+    """One image, with every specimen that is labelled in it."""
+
+    path: Path
+    truths: dict[int, Specimen]
+    fold: int
+    boxes: Sequence[Array] | Array
+    mask: Path | None
+
+
+def evaluate(
+    specimens: Iterable[Specimen],
+    *,
+    folds: int = 5,
+    curve: bool = True,
+    masks: AnyPath | None = None,
+    boxes: Mapping[str, Sequence[Array] | Array] | None = None,
+    fast: bool = False,
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    **training: Any,
+) -> Evaluation:
+    """Locate each specimen, as `fewmark locate` would, with a model that saw neither its image nor its subject.
+
+    curve: also train on a half, a quarter and an eighth of each fold's labels.
+    masks: the folder of true masks. Without it, regions are compared with those that the labels bound.
+    boxes: where to start, by specimen name. training: options of `train`.
+    """
+    usable, notes = labelled(specimens)
+    shapes, rng = stack(usable), np.random.default_rng(seed)
+    usable = [replace(specimen, points=shape, scheme=usable[0].scheme) for specimen, shape in zip(usable, shapes)]
+    _require_images(usable)
+    fold_of = assign_folds(usable, folds, rng)
+    scenes, sets = _scenes(usable, fold_of, boxes or {}, masks), training_sets(shapes, fold_of, rng, curve)
+    trials: list[dict[int, Trial]] = [{} for _ in sets[0]]
+    steps, total, unlabelled = count(1), len(sets) * len(trials), 0
+    for fold, nested in enumerate(sets):
+        left_out = [scene for scene in scenes if scene.fold == fold]
+        for stage, subset in enumerate(nested):
+            locator = train([usable[index] for index in np.sort(subset)], jobs=jobs, **training)
+            for results, spare in in_threads(partial(_try, locator, fast), left_out, jobs):
+                trials[stage] |= results
+                unlabelled += spare * (stage == 0)
+            if progress:
+                progress("Cross-validating", next(steps), total)
+    stages = [
+        Stage(float(np.mean([len(subset) for subset in subsets])), tuple(done[index] for index in sorted(done)))
+        for done, subsets in zip(trials, zip(*sets))
+    ]
+    return Evaluation(tuple(reversed(stages)), (*notes, *_caveats(usable, unlabelled)))
+
+
+def _require_images(specimens: Sequence[Specimen]) -> None:
+    for specimen in specimens:
+        if specimen.image is None:
+            raise FewmarkError(f"{describe(specimen)} has no image. Give the images' folder with --images.")
+
+
+def _scenes(
+    specimens: Sequence[Specimen], folds: Array, boxes: Mapping[str, Sequence[Array] | Array], masks: AnyPath | None
+) -> list[_Scene]:
+    by_image: dict[Path, dict[int, Specimen]] = defaultdict(dict)
+    for index, specimen in enumerate(specimens):
+        by_image[Path(specimen.image or "")][index] = specimen
+    mask_files = {} if masks is None else {without_ending(name): path for name, path in find_images(masks)}
+    scenes = []
+    for path, truths in by_image.items():
+        index, first = next(iter(truths.items()))
+        mask = mask_files.get(without_ending(first.name))
+        if masks is not None and mask is None:
+            raise FewmarkError(f"{masks}: has no mask for {first.name!r}. Give it its image's name.")
+        scenes.append(_Scene(path, truths, int(folds[index]), boxes.get(first.name, ()), mask))
+    return scenes
+
+
+def _try(locator: Locator, fast: bool, scene: _Scene) -> tuple[dict[int, Trial], int]:
+    """The trials by specimen number, and how many fits were left over."""
+    # Given the file itself, the locator decodes a JPEG only as finely as it needs.
+    source = scene.path if is_picture(scene.path) else as_image(scene.path, locator.dimensions)
+    if len(scene.boxes):
+        fits = [locator.locate(source, box=box, fast=fast) for box in scene.boxes]
+    else:
+        fits = locator.locate_all(source, fast=fast)
+    truths = list(scene.truths.values())
+    found = [fit.to_specimen(truths[0].name, scene.path) for fit in fits if fit.status != "failed"]
+    spacing = source.spacing if isinstance(source, Image) else None
+    trials = [Trial(truth, fit, scene.fold, spacing) for truth, fit in zip(truths, pair_up(truths, found))]
+    if boundaries(locator.scheme, locator.dimensions):
+        grid = read_mask(scene.mask) if scene.mask else as_image(source, locator.dimensions)
+        trials = [_with_overlaps(trial, grid, is_mask=bool(scene.mask) and len(trials) == 1) for trial in trials]
+    return dict(zip(scene.truths, trials)), max(0, len(found) - len(truths))
+
+
+def _with_overlaps(trial: Trial, grid: Image, is_mask: bool) -> Trial:
+    scheme, points = trial.truth.scheme, trial.truth.points
+    if not is_mask:
+        if not all(np.isfinite(points[faces]).all() for _, faces in boundaries(scheme, grid.dimensions)):
+            return trial
+        grid = replace(grid, pixels=rasterise(scheme, points, grid))
+    found = rasterise(scheme, trial.found.points, grid) if trial.found else np.zeros_like(grid.pixels)
+    return replace(trial, overlaps=overlaps(found, grid))
+
+
+def _caveats(specimens: Sequence[Specimen], unlabelled: int) -> Iterable[str]:
+    if accepted := sum((specimen.sources or ()).count("accepted") for specimen in specimens):
+        yield f"Labels that are a model's proposals, accepted unmoved: {accepted:,}. They make the errors look smaller."
+    if unlabelled:
+        yield f"Fits beyond the labelled specimens: {unlabelled:,}. They are not scored; `locate` will report such too."

@@ -1,0 +1,88 @@
+"""One left-out specimen set against what was found in its image."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from fewmark.arrays import Array
+from fewmark.data.specimen import Specimen, Status
+from fewmark.evaluation.overlap import Overlap
+from fewmark.image.read import as_image, is_picture
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    """An error is NaN where the landmark has no label, and infinite where nothing was found."""
+
+    truth: Specimen
+    found: Specimen | None
+    fold: int = 0
+    spacing: tuple[float, float] | None = None
+    """Millimetres per pixel along x and y, where a 2-D image's file states them."""
+    overlaps: dict[int, Overlap] = field(default_factory=dict)
+
+    @property
+    def status(self) -> Status:
+        if self.found is None:
+            return "failed"
+        return "check" if "check" in (self.found.statuses or ()) else "ok"
+
+    @cached_property
+    def errors(self) -> Array:
+        """(n,) in pixels, or in millimetres in 3-D."""
+        return self._distances(1.0)
+
+    @property
+    def relative_errors(self) -> Array:
+        """(n,) in % of the diagonal of the labels' bounding box."""
+        points = self.truth.points
+        return 100 * self.errors / np.linalg.norm(np.nanmax(points, axis=0) - np.nanmin(points, axis=0))
+
+    @property
+    def unit(self) -> str | None:
+        """The physical unit of a 2-D specimen."""
+        return _physical_unit(self.truth, self.spacing)
+
+    @property
+    def physical_errors(self) -> Array:
+        """(n,) in `unit`; NaN where there is none."""
+        return self._distances(np.array(self.truth.scale or self.spacing) if self.unit else np.nan)
+
+    @property
+    def radius(self) -> Array:
+        """(n,) as stated by the fit."""
+        if self.found is None or self.found.radius is None:
+            return np.full(len(self.errors), np.nan)
+        return self.found.radius
+
+    def _distances(self, scale: Array | float) -> Array:
+        if self.found is None:
+            return np.where(np.isfinite(self.truth.points * scale).all(axis=1), np.inf, np.nan)
+        return np.linalg.norm((self.found.points - self.truth.points) * scale, axis=1)
+
+
+def units_of(specimen: Specimen) -> list[str]:
+    """The units in which its errors will be known."""
+    if specimen.points.shape[1] == 3:
+        return ["mm", "%"]
+    stated = specimen.image and not is_picture(specimen.image) and as_image(specimen.image).spacing
+    return list(filter(None, ["px", _physical_unit(specimen, stated or None), "%"]))
+
+
+def _physical_unit(specimen: Specimen, spacing: tuple[float, float] | None) -> str | None:
+    """The scale beside the labels overrules the image's."""
+    if specimen.points.shape[1] != 2:
+        return None
+    if specimen.scale:
+        return specimen.unit or "units"
+    return "mm" if spacing else None
+
+
+def pair_up(truths: Sequence[Specimen], found: Sequence[Specimen]) -> list[Specimen | None]:
+    """For each specimen labelled in one image its own fit, chosen so that the total distance is least."""
+    gaps = [[np.nanmean(np.linalg.norm(fit.points - truth.points, axis=1)) for fit in found] for truth in truths]
+    chosen = dict(zip(*linear_sum_assignment(np.reshape(gaps, (len(truths), len(found))))))
+    return [found[chosen[index]] if index in chosen else None for index in range(len(truths))]

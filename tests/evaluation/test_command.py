@@ -1,0 +1,44 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import fewmark
+from fewmark.demo.leaves import SCHEME, draw_leaf
+
+
+@pytest.fixture
+def labels(tmp_path):
+    """Five leaves, and a blank picture labelled as if it were a sixth."""
+    rng, specimens = np.random.default_rng(1), []
+    for number in range(5):
+        pixels, points = draw_leaf(rng, size=160)
+        Image.fromarray(pixels).save(tmp_path / f"{number}.png")
+        specimens.append(fewmark.Specimen(f"{number}.png", points, fewmark.Scheme(SCHEME.names), scale=0.5, unit="mm"))
+    Image.new("L", (160, 160), 200).save(tmp_path / "blank.png")
+    fewmark.write([*specimens, replace(specimens[0], name="blank.png")], tmp_path / "labels.csv")
+    return tmp_path / "labels.csv"
+
+
+def test_leaves_are_found_and_the_blank_is_a_failure(cli, labels, tmp_path):
+    run = cli("evaluate", labels, "--folds", 2, "--no-learning-curve", "--within", "3mm", "-o", tmp_path / "errors.csv")
+    assert run.code == 0 and "Found 5, failed 1." in run.out
+    assert 70 < float(re.search(r"3 mm: ([\d.]+)%", run.out)[1]) <= 100 * 5 / 6
+    assert len((tmp_path / "errors.csv").read_text().splitlines()) == 1 + 6 * 17
+
+
+@pytest.mark.parametrize(("distance", "message"), [("2", "its unit"), ("1,5mm", "its unit"), ("2cm", "px or mm or %")])
+def test_unclear_distances_are_refused(cli, labels, distance, message):
+    run = cli("evaluate", labels, "--within", distance)
+    assert run.code == 1 and message in run.err
+
+
+def test_the_labels_are_never_overwritten(cli, labels):
+    before = labels.read_bytes()
+    assert "also an input" in cli("evaluate", labels, "-o", labels).err and labels.read_bytes() == before
+
+
+def test_no_input(cli):
+    assert "Give label files" in cli("evaluate").err
