@@ -1,0 +1,64 @@
+// Everything that the page shows. Change it with `update`; the views redraw on the next frame.
+
+export const state = {
+  status: null, // the session as a whole, from the server
+  sheet: null, // the open image, from the server
+  images: [],
+  picture: null, // the decoded pixels of the open image
+  specimen: 0,
+  landmark: 0,
+  tool: "move", // or add, join, ruler
+  drag: null, // where the selected landmark is being held
+  cursor: null, // where the pointer, or the keyboard's crosshair, is in the image
+  crosshair: false,
+  chain: [], // the landmarks joined so far
+  ruler: [], // the ends clicked so far
+  levels: [0, 1],
+  magnifier: false,
+  names: true,
+  bare: false, // the overlay is hidden
+  renaming: false,
+  leaving: false, // accepted or skipped, and the next image has not come yet
+  unsaved: 0,
+  failed: false, // the last edit did not reach the disk
+  offline: false,
+};
+
+const views = [];
+let scheduled = false;
+
+export const watch = (...draws) => views.push(...draws);
+
+export function update(changes = {}) {
+  Object.assign(state, changes);
+  if (scheduled) return;
+  scheduled = true;
+  requestAnimationFrame(() => {
+    scheduled = false;
+    if (state.sheet) for (const draw of views) draw();
+  });
+}
+
+export const names = () => state.sheet.names;
+
+/** The selected specimen's marks: {point, radius, kind}, one per landmark. */
+export const marks = () => state.sheet.specimens[state.specimen];
+
+export const selected = () => marks()[state.landmark];
+
+/** Whether a click on the picture puts something there. */
+export const placing = () => state.tool === "add" || state.tool === "ruler" || selected()?.kind === "unplaced";
+
+/** The first landmark after `from`, going round, whose mark passes `test`; or -1. */
+export function nextMark(test, from = state.landmark) {
+  const all = marks();
+  return all.map((_, step) => (from + 1 + step) % all.length).find((index) => test(all[index])) ?? -1;
+}
+
+/** The box round some points, grown by a share of its longer side. */
+export function bounds(points, margin) {
+  const [xs, ys] = [0, 1].map((axis) => points.map((point) => point[axis]));
+  const [x0, y0, x1, y1] = [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
+  const pad = margin * Math.max(x1 - x0, y1 - y0, 20);
+  return [x0 - pad, y0 - pad, x1 + pad, y1 + pad];
+}

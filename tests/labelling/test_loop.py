@@ -1,0 +1,142 @@
+"""The loop with its model."""
+
+import threading
+
+import numpy as np
+import pytest
+from labelling.leaves import NAMES, on_disk, write_predictions
+from PIL import Image
+
+from fewmark import formats
+from fewmark.demo.leaves import draw_tray
+from fewmark.errors import FewmarkError
+from fewmark.labelling import Session, learner, marks
+
+
+def error(specimen, truth):
+    return np.linalg.norm(specimen.points - truth, axis=1).mean()
+
+
+def test_propose_pin_accept_and_learn(leaves, taught):
+    (proposal,) = taught.open("2.png")
+    assert error(proposal, leaves.truth["2.png"]) < 6
+    assert (proposal.radius > 0).all()
+
+    target = proposal.points[3] + (9, 0)
+    dragged = taught.refit("2.png", NAMES[3], target)
+    assert np.array_equal(dragged.points[3], target)
+    assert np.delete(np.abs(dragged.points - proposal.points), 3, axis=0).max() > 0.05
+    assert ("2.png", 1) not in on_disk(taught)
+
+    taught.place("2.png", NAMES[3], leaves.truth["2.png"][3])
+    taught.mark_missing("2.png", NAMES[5])
+    assert on_disk(taught)["2.png", 1].sources.count("predicted") == len(NAMES) - 2
+    assert [one.name for one in taught.examples()] == ["1.png"]
+
+    taught.accept("2.png")
+    saved = on_disk(taught)["2.png", 1]
+    assert (saved.sources[3], saved.sources[4]) == ("placed", "accepted")
+    assert np.array_equal(saved.points[3], leaves.truth["2.png"][3])
+    assert np.isnan(saved.points[5]).all()
+    assert taught.document.corrections() == [2]
+    taught.wait()
+    assert taught.model.images == 2
+    assert taught.locator().expected_error > 0
+
+    taught.place("2.png", NAMES[0], (1, 1))
+    assert np.array_equal(on_disk(taught)["2.png", 1].points[1:], saved.points[1:], equal_nan=True)
+    assert taught.state("2.png") == "done"
+
+
+def test_the_next_proposal_does_not_wait_and_is_refreshed_only_when_opened(leaves, taught, monkeypatch):
+    release, train = threading.Event(), learner.train
+
+    def held_back(*arguments, **options):
+        release.wait()
+        return train(*arguments, **options)
+
+    monkeypatch.setattr(learner, "train", held_back)
+    taught.accept("2.png")
+    name = taught.next()
+    (early,) = taught.open(name)
+    assert taught.learner.training
+    assert error(early, leaves.truth[name]) < 8
+    release.set()
+    taught.wait()
+    assert taught.sheet(name) == (early,)
+    assert not np.array_equal(taught.open(name)[0].points, early.points)
+
+
+def test_the_rest_are_located_apart_from_a_persons_labels(leaves, taught):
+    (leaves.folder / "6.png").write_bytes(b"not a picture")
+    taught.place("2.png", NAMES[0], (50, 60))
+    labels = taught.file.path.read_bytes()
+    taught.locate_rest()
+    assert taught.file.path.read_bytes() == labels
+    found = {one.name: one for one in formats.read(taught.file.found)}
+    assert "1.png" not in found
+    assert found["6.png"].failed
+    assert error(found["3.png"], leaves.truth["3.png"]) < 6
+    assert [one.name for one in taught.specimens()] == ["1.png"]
+    everything = taught.specimens(predictions=True)
+    assert [one.name for one in everything] == list(leaves.truth)
+    assert everything[1].points[0].tolist() == [50, 60]
+    assert len(taught.examples()) == 1
+
+
+def test_added_specimens_are_found_one_by_one(leaves, taught):
+    pixels, truth = draw_tray(np.random.default_rng(3), 2)
+    Image.fromarray(pixels).save(leaves.folder / "tray.png")
+    taught.rescan()
+    taught.add_specimen("tray.png")
+    errors = np.array([[error(one, points) for points in truth] for one in taught.open("tray.png")])
+    assert sorted(errors.argmin(axis=1)) == [0, 1]
+    assert errors.min(axis=1).max() < 8
+    taught.remove_specimen("tray.png", 0)
+    assert len(taught.open("tray.png")) == 1
+
+
+def test_a_model_alone_is_enough_to_start(leaves, taught, tmp_path):
+    taught.locator().save(tmp_path / "leaf.fewmark")
+    with Session(leaves.folder, tmp_path / "new.csv", start=[tmp_path / "leaf.fewmark"]) as session:
+        assert error(session.open("3.png")[0], leaves.truth["3.png"]) < 6
+
+
+@pytest.mark.parametrize("as_output", [False, True])
+def test_a_locate_result_is_reviewed_doubtful_first_and_never_learnt_from(leaves, tmp_path, as_output):
+    found = write_predictions(leaves, tmp_path / "found.csv", doubtful=["5.png"], failed=["2.png"])
+    with Session(leaves.folder, found) if as_output else Session(leaves.folder, start=[found]) as session:
+        assert session.next() == "5.png"
+        (shown,) = session.open("5.png")
+        assert np.allclose(shown.points, leaves.truth["5.png"] + 2)
+        session.place("5.png", NAMES[0], shown.points[0] + (8, 0))
+        moves = session.open("5.png")[0].points[1:, 0] - shown.points[1:, 0]
+        assert 0.3 < moves.max() < 8
+        assert session.examples() == []
+        session.skip("5.png")
+        assert session.next() == "2.png"
+        with pytest.raises(FewmarkError, match="no position yet"):
+            session.accept("2.png")
+        session.place("2.png", NAMES[0], (3, 4))
+        assert not on_disk(session)["2.png", 1].failed
+
+
+def test_what_is_imported_never_replaces_a_persons_points(leaves, taught, tmp_path):
+    taught.place("1.png", NAMES[0], (5, 5))
+    taught.close()
+    start = [write_predictions(leaves, tmp_path / "found.csv"), tmp_path / "first.csv"]
+    with Session(leaves.folder, start=start) as session:
+        assert session.open("1.png")[0].points[0].tolist() == [5, 5]
+        assert session.state("2.png") == "found"
+
+
+def test_a_landmark_added_later_is_proposed_in_the_images_already_accepted(leaves, taught):
+    taught.accept("2.png")
+    before = taught.open("2.png")[0].points
+    taught.add_landmark("1.png", "middle", leaves.truth["1.png"].mean(axis=0))
+    taught.wait()
+    assert taught.next() == "2.png"
+    (specimen,) = taught.open("2.png")
+    assert np.array_equal(specimen.points[:-1], before)
+    assert marks.unreviewed(specimen).tolist() == [False] * len(NAMES) + [True]
+    assert np.linalg.norm(specimen.points[-1] - leaves.truth["2.png"].mean(axis=0)) < 10

@@ -1,0 +1,145 @@
+"""The page in Chromium, against the real command."""
+
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+
+import numpy as np
+import pytest
+from browser import chromium_page
+from labelling.leaves import leaf_folder
+
+from fewmark import formats
+
+expect = pytest.importorskip("playwright.sync_api").expect
+PATIENCE = 300_000  # ms: the first training may compile its kernels
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+@contextmanager
+def server(folder):
+    """Yield the printed address; the end is always a `kill -9`."""
+    command = [sys.executable, "-m", "fewmark", "label", str(folder), "--no-browser"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process.stdout.readline().strip()
+        finally:
+            process.kill()
+
+
+def visit(page, address):
+    page.set_default_timeout(PATIENCE)
+    expect.set_options(timeout=PATIENCE)
+    page.emulate_media(reduced_motion="reduce")
+    page.goto(address)
+    expect(page.locator("#title")).not_to_be_empty()
+    return settled(page)
+
+
+def settled(page):
+    """Wait until all is saved and drawn, and return the open image's name."""
+    page.evaluate("new Promise(requestAnimationFrame)")
+    expect(page.locator("#saved")).to_have_text("Saved")
+    expect(page.locator("#veil")).to_be_hidden()
+    return page.inner_text("#title")
+
+
+def fitted_to_window(page, point):
+    """Where a pixel of a 256 x 256 image is on the screen, when the whole image is shown."""
+    box = page.locator("#stage").bounding_box()
+    centre = np.array([box["x"] + box["width"] / 2, box["y"] + box["height"] / 2])
+    return (centre + (np.asarray(point) - 127.5) * min(box["width"], box["height"]) / 256).tolist()
+
+
+def dots(page):
+    script = "dots => dots.map(dot => dot.getBoundingClientRect()).map(box => [box.x + 4, box.y + 4])"
+    return np.array(page.eval_on_selector_all(".mark .dot", script))
+
+
+def test_label_from_nothing_correct_a_proposal_and_find_it_all_after_a_kill(tmp_path):
+    leaves = leaf_folder(tmp_path / "leaves", 4)
+    count = len(leaves.truth["1.png"])
+    with chromium_page() as page:
+        requests = []
+        page.on("request", lambda request: requests.append(request.url))
+        with server(leaves.folder) as address:
+            first = visit(page, address)
+            for point in leaves.truth[first]:
+                page.mouse.click(*fitted_to_window(page, point))
+            page.keyboard.press("j")
+            page.keyboard.press("t")
+            page.get_by_label("Name of the landmark").fill(MARKUP)
+            page.keyboard.press("Enter")
+            page.keyboard.press("c")
+            for index in (0, 1, 2, 0):
+                page.mouse.click(*fitted_to_window(page, leaves.truth[first][index]))
+            page.keyboard.press("Enter")
+
+            expect(page.locator("#state")).to_have_text("Proposal")
+            second = settled(page)
+            page.keyboard.press("0")
+            settled(page)
+            proposed, target = dots(page), leaves.truth[second][4] + (7, 0)
+            page.mouse.move(*proposed[4])
+            page.mouse.down()
+            with page.expect_response("**/api/refit"):
+                page.mouse.move(*fitted_to_window(page, target), steps=3)
+            expect(page.locator("#magnifier")).to_be_visible()
+            page.mouse.up()
+            settled(page)
+            assert np.delete(np.abs(dots(page) - proposed), 4, axis=0).max() > 0.1
+            page.get_by_role("button", name="Accept").click()
+            expect(page.locator("#count")).to_have_text("2 of 4")
+
+            third = settled(page)
+            page.keyboard.press("m")
+            settled(page)
+            assert page.errors == []
+            assert all(url.startswith(address.partition("?")[0]) for url in requests)
+        expect(page.locator("#saved")).to_contain_text("Stopped")
+
+        with server(leaves.folder) as address:
+            assert visit(page, address) == third
+            expect(page.locator("#count")).to_have_text("2 of 4")
+            expect(page.locator("#landmarks .missing")).to_have_count(1)
+            page.locator("#images").get_by_text(second).click()
+            expect(page.locator("#state")).to_have_text("Accepted")
+            expect(page.locator(".mark.accepted")).to_have_count(count - 1)
+            expect(page.locator("#landmarks li").first).to_have_text(MARKUP)
+            expect(page.locator("#landmarks img")).to_have_count(0)
+
+    saved = {one.name: one for one in formats.read(leaves.folder / "landmarks.csv")}
+    assert np.abs(saved[first].points - leaves.truth[first]).max() < 0.35
+    assert np.abs(saved[second].points[4] - target).max() < 0.35
+    assert saved[second].sources == ("accepted",) * 4 + ("placed",) + ("accepted",) * (count - 5)
+    assert [(curve.indices, curve.closed) for curve in saved[first].scheme.curves] == [((0, 1, 2), True)]
+
+
+def test_the_keyboard_alone_places_nudges_measures_and_undoes(tmp_path):
+    leaves = leaf_folder(tmp_path / "leaves", 1)
+    (leaves.folder / "1.png").rename(leaves.folder / "a&b #1 %20.png")
+
+    def press(*keys):
+        for key in keys:
+            page.keyboard.press(key)
+        settled(page)
+        return formats.read(leaves.folder / "landmarks.csv")[0]
+
+    with chromium_page() as page, server(leaves.folder) as address:
+        assert visit(page, address) == "a&b #1 %20.png"
+        step = 10 / (fitted_to_window(page, (1, 0))[0] - fitted_to_window(page, (0, 0))[0])
+        placed = press("Shift+ArrowRight", "Space").points
+        assert placed[0] == pytest.approx([127.5 + step, 127.5], abs=0.01)
+        assert press("v", "Shift+ArrowDown").points[0] == pytest.approx([127.5 + step, 127.5 + step], abs=0.01)
+
+        page.keyboard.press("z")
+        expect(page.get_by_role("button", name="Redo")).to_be_enabled()
+        assert np.array_equal(press().points, placed)
+
+        press("r", "ArrowUp", "Space", *["Shift+ArrowLeft"] * 5, "Space")
+        page.keyboard.type("2,5")
+        page.keyboard.press("Enter")
+        expect(page.locator("#scale")).to_have_text(re.compile("mm per pixel"))
+        assert press().scale == pytest.approx(2.5 / (5 * step))
+        assert page.errors == []
