@@ -1,16 +1,21 @@
 """Finding images, and telling which one a label file means."""
 
+import operator
 import os
 import posixpath
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from fewmark.arrays import AnyPath
 from fewmark.errors import FewmarkError
-from fewmark.image.read import IMAGE_ENDINGS
+from fewmark.image.pictures import PICTURE_ENDINGS
+from fewmark.image.read import IMAGE_ENDINGS, is_dicom, is_series
+
+Test = Callable[[Path], bool]
 
 _ENDINGS = tuple(sorted(IMAGE_ENDINGS, key=len, reverse=True))
 
@@ -31,44 +36,70 @@ def without_ending(name: str) -> str:
     return next((name[: -len(ending)] for ending in _ENDINGS if lower.endswith(ending)), name)
 
 
-def find_images(paths: AnyPath | Iterable[AnyPath]) -> list[tuple[str, Path]]:
-    """(name, path) of each file given and of every image below each folder given."""
-    return find_files(paths, _ENDINGS)
+def find_images(paths: AnyPath | Iterable[AnyPath], series: bool = True) -> list[tuple[str, Path]]:
+    """(name, path) of each file given and of every image below each folder given.
+
+    A folder that holds a DICOM series is one image, unless `series` is false.
+    """
+    return find_files(paths, _ENDINGS, _is_bare_dicom, _is_series if series else _never)
 
 
-def find_files(paths: AnyPath | Iterable[AnyPath], endings: tuple[str, ...]) -> list[tuple[str, Path]]:
+def _never(_: Path) -> bool:
+    return False
+
+
+def _is_bare_dicom(path: Path) -> bool:
+    return not path.suffix[1:].isalpha() and is_dicom(path)
+
+
+def _is_series(folder: Path) -> bool:
+    # The names alone rule out a folder of photographs, without a look at each file.
+    with os.scandir(folder) as entries:
+        others = (Path(entry) for entry in entries if not entry.name.lower().endswith(PICTURE_ENDINGS))
+        return any(map(is_dicom, others)) and is_series(folder)
+
+
+def find_files(
+    paths: AnyPath | Iterable[AnyPath], endings: tuple[str, ...], also: Test = _never, whole: Test = _never
+) -> list[tuple[str, Path]]:
     """(name, path) of each file given and of every file with one of `endings` below each folder given.
 
     A name is the path below the folder given. Where two would be equal, all start from the folder common to them.
+    also: which other files count. whole: which folders count as one file.
     """
+
+    def below(folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[tuple[str, Path]]:
+        if (real := folder.resolve()) in above:  # a link back to a parent
+            return
+        if whole(folder):
+            yield prefix.rstrip("/") or real.name, folder
+            return
+        for entry in _visible(folder):
+            if entry.is_dir():
+                yield from below(folder / entry.name, f"{prefix}{entry.name}/", (*above, real))
+            elif entry.name.lower().endswith(endings) or also(folder / entry.name):
+                yield prefix + entry.name, folder / entry.name
+
     found: dict[str, tuple[str, Path]] = {}
     for given in as_paths(paths):
         if not given.exists():
             raise FewmarkError(f"{given}: no such file or folder. Check the spelling.")
-        for name, path in _below(given, endings) if given.is_dir() else [(given.name, given)]:
+        for name, path in below(given, "", ()) if given.is_dir() else [(given.name, given)]:
             found.setdefault(os.path.abspath(path), (name, path))  # noqa: PTH100 (a link keeps its own name)
     if len({name for name, _ in found.values()}) == len(found):
         return list(found.values())
     root = os.path.commonpath(list(found))
-    return [(Path(whole).relative_to(root).as_posix(), path) for whole, (_, path) in found.items()]
+    return [(Path(full).relative_to(root).as_posix(), path) for full, (_, path) in found.items()]
 
 
 def as_paths(paths: AnyPath | Iterable[AnyPath]) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else [Path(path) for path in paths]
 
 
-def _below(
-    folder: Path, endings: tuple[str, ...], prefix: str = "", above: tuple[Path, ...] = ()
-) -> Iterator[tuple[str, Path]]:
-    if (real := folder.resolve()) in above:  # a link back to a parent
-        return
+def _visible(folder: Path) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as entries:
         visible = [entry for entry in entries if not entry.name.startswith(".")]
-    for entry in sorted(visible, key=lambda entry: natural_order(entry.name)):
-        if entry.is_dir():
-            yield from _below(folder / entry.name, endings, f"{prefix}{entry.name}/", (*above, real))
-        elif entry.name.lower().endswith(endings):
-            yield prefix + entry.name, folder / entry.name
+    return sorted(visible, key=lambda entry: natural_order(entry.name))
 
 
 class Matcher:
@@ -108,7 +139,7 @@ class Matcher:
         """How many trailing parts agree; 0 if these are different files."""
         if written[-1] != known[-1] and is_image_name(written[-1]) and is_image_name(known[-1]):
             return 0
-        shared = len(os.path.commonprefix([written[-2::-1], known[-2::-1]]))
+        shared = sum(takewhile(bool, map(operator.eq, written[-2::-1], known[-2::-1])))
         if not shared and len(written) > 1 and written[-2] in self._folders:
             return 0  # siteB/1.jpg is absent, not siteA/1.jpg
         return 1 + shared + 0.5 * (shared + 1 == len(written) == len(known))

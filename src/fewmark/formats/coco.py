@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -54,7 +55,7 @@ def write(specimens: Sequence[Specimen], path: Path) -> None:
         images.append({"id": image_id, "file_name": found[0].name} | _size(found[0]))
         annotations += [{"image_id": image_id} | _annotation(specimen) for specimen in found]
     rings = [curve.indices + curve.indices[: curve.closed] for curve in scheme.curves]
-    skeleton = [[int(first) + 1, int(second) + 1] for ring in rings for first, second in zip(ring, ring[1:])]
+    skeleton = [[int(first) + 1, int(second) + 1] for ring in rings for first, second in pairwise(ring)]
     category = {
         "id": 1,
         "name": "specimen",

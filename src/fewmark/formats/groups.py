@@ -17,7 +17,7 @@ def read_groups(path: AnyPath, specimens: Sequence[Specimen], column: str | None
     The group is in `column`, or else in the column called "group", or else in the first beside the names.
     """
     sheet = Sheet.find(Path(path), _is_header)
-    table = whole_table(sheet) if sheet else read_table(path)
+    table = whole_table(sheet) if sheet and sheet.separator != " " else read_table(path)
     names, objects = table.column(*NAME_COLUMNS) or 0, table.column("object")
     groups = _group_column(table, column, (names, objects))
     matcher = Matcher(specimen.name for specimen in specimens)
@@ -36,7 +36,7 @@ def read_groups(path: AnyPath, specimens: Sequence[Specimen], column: str | None
 
 def _is_header(cells: list[str]) -> bool:
     titles = [key(cell) for cell in cells if cell.strip()]
-    return len(titles) > 1 and "group" in titles and not set(titles).isdisjoint(NAME_COLUMNS)
+    return len(titles) > 1 and not set(titles).isdisjoint(NAME_COLUMNS)
 
 
 def _group_column(table: Table, title: str | None, taken: tuple[int | None, ...]) -> int:

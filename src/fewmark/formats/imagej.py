@@ -63,7 +63,6 @@ def _by_slice(roi: Any) -> list[tuple[int, Array]]:
 def _selections(file: LabelFile) -> list[Any]:
     from roifile import ImagejRoi
 
-    check_size(file.path)
     try:
         return [ImagejRoi.frombytes(content) for content in _contents(file)]
     except FewmarkError:
@@ -74,6 +73,7 @@ def _selections(file: LabelFile) -> list[Any]:
 
 def _contents(file: LabelFile) -> list[bytes]:
     if file.path.suffix.lower() != ".zip":
+        check_size(file.path)
         return [file.path.read_bytes()]
     with zipfile.ZipFile(file.path) as archive:
         members = [

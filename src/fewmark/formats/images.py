@@ -19,7 +19,7 @@ Entry = tuple[LabelFile, Specimen]
 
 def with_images_from(folder: AnyPath, entries: Sequence[Entry]) -> list[Specimen]:
     """Each specimen named after its image below `folder`. An absent image is an error."""
-    images = dict(find_images(folder))
+    images = dict(find_images(folder, series=entries[0][1].points.shape[1] == 3))
     matcher = Matcher(images)
     claims: dict[str, Specimen] = {}
     specimens = []

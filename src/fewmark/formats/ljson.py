@@ -1,6 +1,7 @@
 """menpo's landmark JSON, versions 1 to 3. Its 2-D points are (y, x)."""
 
 from collections import Counter
+from itertools import pairwise
 from typing import Any
 
 from fewmark.data.scheme import Curve, Scheme
@@ -38,5 +39,5 @@ def _curves(links: list[list[int]], count: int) -> tuple[Curve, ...]:
     if max(Counter(end for pair in pairs for end in pair).values(), default=0) > 2:
         return ()
     starts = [0, *(index for index in range(1, count) if (index - 1, index) not in pairs), count]
-    runs = [(start, end) for start, end in zip(starts, starts[1:]) if end - start > 1]
+    runs = [(start, end) for start, end in pairwise(starts) if end - start > 1]
     return tuple(Curve(tuple(range(start, end)), end - start > 2 and (start, end - 1) in pairs) for start, end in runs)

@@ -24,7 +24,7 @@ _TRUTH = dict.fromkeys(("true", "yes", "1", "t", "y"), True) | dict.fromkeys(("f
 def _one_of(choices: Sequence[str], default: str) -> Callable[[str], str]:
     def parse(text: str) -> str:
         if text and text.lower() not in choices:
-            raise ValueError(f"one of {', '.join(choices)}")
+            raise ValueError(f"one of {', '.join(choices)}, or rename the column")
         return text.lower() or default
 
     return parse

@@ -1,7 +1,6 @@
 """Writing the native table, a specimen at a time."""
 
 import csv
-import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import chain
@@ -14,7 +13,7 @@ import numpy as np
 
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
-from fewmark.formats.tables import guarded, writing
+from fewmark.formats.tables import as_cell, quoted, writing
 
 # In the order written, each with what it holds for a specimen that does not need it.
 _OPTIONAL = {
@@ -28,7 +27,6 @@ _OPTIONAL = {
     "subject": "",
     "frame": "image",
 }
-_NEEDS_QUOTES = re.compile(r'[,";\t\r\n]')
 
 
 def write(specimens: Iterable[Specimen], path: Path) -> None:
@@ -62,8 +60,8 @@ def _extras(specimen: Specimen) -> dict[str, Any]:
         "object": None if specimen.object == 1 else str(specimen.object),
         "mirrored": None if specimen.mirrored is None else str(bool(specimen.mirrored)).lower(),
         "scale": specimen.scale and f"{specimen.scale:.15g}",
-        "unit": specimen.unit and _quoted(specimen.unit),
-        "subject": specimen.subject and _quoted(specimen.subject),
+        "unit": specimen.unit and as_cell(specimen.unit),
+        "subject": specimen.subject and as_cell(specimen.subject),
         "frame": None if specimen.frame == "image" else specimen.frame,
     }
     return {title: cell for title, cell in cells.items() if cell}
@@ -73,7 +71,7 @@ def _rows(specimen: Specimen, extras: list[Any]) -> str:
     count, dimensions = specimen.points.shape
     predicted = specimen.sources is not None and set(specimen.sources) == {"predicted"}
     points = _texts(specimen.points, ",".join(["%.9g" if predicted else "%.15g"] * dimensions))
-    cells = [_quoted(specimen.name), _quoted_names(specimen.scheme.names), points, *extras]
+    cells = [as_cell(specimen.name), _quoted_names(specimen.scheme.names), points, *extras]
     columns = [[cell] * count if isinstance(cell, str) else cell for cell in cells]
     return "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
 
@@ -83,14 +81,9 @@ def _texts(values: Any, pattern: str) -> list[str]:
     return ((pattern + " ") * len(values) % tuple(np.ravel(values).tolist())).replace("nan", "").split(" ")[:-1]
 
 
-def _quoted(text: str) -> str:
-    text = guarded(text)
-    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
-
-
 @lru_cache(maxsize=4)
 def _quoted_names(names: tuple[str, ...]) -> Sequence[str]:
-    return [_quoted(name) for name in names]
+    return [as_cell(name) for name in names]
 
 
 def _widen(file: TextIO, header: str) -> None:
@@ -101,8 +94,8 @@ def _widen(file: TextIO, header: str) -> None:
         Path(file.name).open(encoding="utf-8", newline="") as old,
         TemporaryFile("w+", encoding="utf-8", newline="") as new,
     ):
-        writer = csv.writer(new, lineterminator="\n")
-        writer.writerows([row.get(title, _OPTIONAL.get(title)) for title in titles] for row in csv.DictReader(old))
+        for row in csv.DictReader(old):
+            new.write(",".join(quoted(row[title]) if title in row else _OPTIONAL[title] for title in titles) + "\n")
         new.seek(0)
         file.seek(0)
         file.write(header)

@@ -19,7 +19,6 @@ _TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1
 _MILLIMETRES = {"mm": 1, "um": 1e-3, "nm": 1e-6, "cm": 10, "m": 1000}
 _AUTOMATIC_LABEL = re.compile(r"(.*[-_])(\d{1,9})")
 _FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
-_FCSV_STATUS, _FCSV_DEFINED = 14, "2"
 
 
 def read_json(file: LabelFile) -> list[Specimen]:
@@ -42,7 +41,8 @@ def read_json(file: LabelFile) -> list[Specimen]:
         for markup, start, end in zip(markups, ends, ends[1:])
         if markup.get("type") in ("Curve", "ClosedCurve") and end - start > 1
     )
-    return [_specimen(file, [label for some in labels for label in some], np.concatenate(blocks), curves)]
+    names = _names([label for some in labels for label in some], joined=True)
+    return [Specimen(file.name, np.concatenate(blocks), Scheme(names, curves), origin=file.at())]
 
 
 def _positions(file: LabelFile, markup: dict[str, Any]) -> Array:
@@ -73,14 +73,15 @@ def read_fcsv(file: LabelFile) -> list[Specimen]:
     for line, row in rows:
         if len(row) <= max(label, *axes):
             raise file.error(line, f"has {len(row)} of {len(columns)} fields. It may be cut short: save it again.")
-    words = [
-        row[axis] if row[_FCSV_STATUS:][:1] in ([], [""], [_FCSV_DEFINED]) or len(row) != 16 else ""
-        for _, row in rows
-        for axis in axes
-    ]
+    words = [row[axis] if _is_defined(row) else "" for _, row in rows for axis in axes]
     points = whole_points(numbers(words, [line for line, _ in rows for _ in axes], file.path).reshape(-1, 3))
     signs = _to_lps(file, 2, settings.get("coordinatesystem", "RAS"))
     return [_specimen(file, [row[label].strip() for _, row in rows], points * signs)]
+
+
+def _is_defined(row: list[str]) -> bool:
+    """Slicer 5 adds two fields that the header does not list. The first is the point's status, 2 once it is placed."""
+    return len(row) != _FCSV_COLUMNS.count(",") + 3 or row[-2] not in ("0", "1", "3")
 
 
 def is_table_header(cells: list[str]) -> bool:
@@ -108,17 +109,21 @@ def _to_lps(file: LabelFile, line: int | None, system: str) -> tuple[int, int, i
     return _TO_LPS[system.upper()]
 
 
-def _specimen(file: LabelFile, labels: Sequence[str], points: Array, curves: tuple[Curve, ...] = ()) -> Specimen:
-    return Specimen(file.name, points, Scheme(_names(labels), curves), origin=file.at())
+def _specimen(file: LabelFile, labels: Sequence[str], points: Array) -> Specimen:
+    return Specimen(file.name, points, Scheme(_names(labels)), origin=file.at())
 
 
-def _names(labels: Sequence[str]) -> tuple[str, ...]:
+def _names(labels: Sequence[str], joined: bool = False) -> tuple[str, ...]:
     """Slicer's automatic labels, such as skull7-3, differ from file to file, so only their numbers are kept."""
     in_rows = Scheme.numbered(len(labels)).names
     matches = [match for label in labels if (match := _AUTOMATIC_LABEL.fullmatch(label))]
     if len(matches) == len(labels):
-        counted = tuple(str(int(match[2])) for match in matches)
-        return counted if set(counted) == set(in_rows) else in_rows
+        counted = [int(match[2]) for match in matches]
+        first = min(counted)
+        if sorted(counted) == list(range(first, first + len(labels))):
+            return tuple(str(count - first + 1) for count in counted)
+        if joined or len({match[1] for match in matches}) == 1:  # a point placed again has a new number
+            return in_rows
     return tuple(labels) if all(labels) and len(set(labels)) == len(labels) else in_rows
 
 

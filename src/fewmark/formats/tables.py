@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,9 @@ NAME_COLUMNS = ("image", "specimen", "filename", "file", "imagename", "specimeni
 _SEPARATORS = "\t;,| "
 _LINES_TO_FIND_HEADER = 50
 _CELLS_IN_BLOCK = 4096
+_DECORATION = re.compile(r"\([^()]*\)|\[[^][]*\]|[\W_]")
+_AXIS_WITH_UNIT = re.compile(r"^([xyz])(px|pixels?|mm|coord|coordinate)$")
+_NEEDS_QUOTES = re.compile(r'[,";\t\r\n]')
 _FORMULA = re.compile(r"'*[=+\-@\s]")
 _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")
 _THOUSANDS = re.compile(r"\s*-?[1-9]\d?,\d{3}\s*")
@@ -33,12 +36,17 @@ Block = tuple[Sequence[int], list[tuple[str, ...]]]
 
 def key(title: str) -> str:
     """A column's title without case, spacing, punctuation or a unit in brackets: "X (px)" gives "x"."""
-    return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", title).casefold()
+    return _AXIS_WITH_UNIT.sub(r"\1", _DECORATION.sub("", title).casefold())
 
 
-def guarded(text: str) -> str:
+def as_cell(text: str) -> str:
     """Text that a spreadsheet will not take for a formula. `cleaned` undoes it."""
-    return f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text
+    return quoted(f"'{text}" if _FORMULA.match(text) and not _PLAIN_NUMBER.fullmatch(text) else text)
+
+
+def quoted(text: str) -> str:
+    """In quotes if any usual separator is in it, since a spreadsheet splits by the one of its own locale."""
+    return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
 def cleaned(cell: str) -> str:
@@ -60,7 +68,10 @@ class Sheet:
     def find(cls, path: Path, is_header: Callable[[list[str]], bool]) -> "Sheet | None":
         """The table under the first row that `is_header` accepts, whatever the separator and whatever stands above."""
         found = (cls(path, *row) for row in _first_rows(path) if is_header(row[2]))
-        return next(found, None)
+        first = next(found, None)
+        if first and first.separator == " ":  # the words of a title can pass for a header
+            return next((sheet for sheet in found if sheet.separator != " "), first)
+        return first
 
     @classmethod
     def guess(cls, path: Path) -> "Sheet | None":
@@ -197,9 +208,7 @@ def whole_table(sheet: Sheet) -> Table:
 def write_table(path: AnyPath, header: Sequence[str], rows: Iterable[Iterable[Any]], separator: str = ",") -> None:
     """Write a table atomically. None and NaN are empty cells, and no text can act as a formula."""
     with writing(path) as file:
-        writer = csv.writer(file, delimiter=separator, lineterminator="\n")
-        writer.writerow(map(_cell, header))
-        writer.writerows(map(_cell, row) for row in rows)
+        file.writelines(separator.join(map(_cell, row)) + "\n" for row in chain([header], rows))
 
 
 @contextmanager
@@ -209,9 +218,9 @@ def writing(path: AnyPath) -> Iterator[Any]:
         yield file
 
 
-def _cell(value: Any) -> Any:
+def _cell(value: Any) -> str:
     if isinstance(value, float | np.floating):
         return "" if math.isnan(value) else f"{value:.15g}"
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
-    return "" if value is None else guarded(str(value))
+    return "" if value is None else as_cell(str(value))

@@ -161,7 +161,8 @@ def _common_length(file: LabelFile, records: list[_Record], index: int) -> int:
         for record in traced:
             record.curves[index] = _evenly_spaced(record.curves[index], length, record.closed[index])
         logging.getLogger(__name__).warning(
-            f"{file.at()}: curve {index + 1} has {lengths[0]} to {lengths[-1]} points; each now has {length}, evenly spaced."
+            f"{file.at()}: curve {index + 1} has {lengths[0]} to {lengths[-1]} points; "
+            f"each now has {length}, evenly spaced."
         )
     return length
 
