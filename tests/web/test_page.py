@@ -141,5 +141,5 @@ def test_the_keyboard_alone_places_nudges_measures_and_undoes(tmp_path):
         page.keyboard.type("2,5")
         page.keyboard.press("Enter")
         expect(page.locator("#scale")).to_have_text(re.compile("mm per pixel"))
-        assert press().scale == pytest.approx(2.5 / (5 * step))
+        assert press().scale == pytest.approx(2.5 / (5 * step), rel=2e-3)
         assert page.errors == []

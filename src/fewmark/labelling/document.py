@@ -80,8 +80,10 @@ class Document:
         return replace(self, sheets=sheets, scale=(scale, unit))
 
     def with_scheme(self, scheme: Scheme) -> "Document":
+        if not scheme.names:
+            return Document(skipped=self.skipped, scale=self.scale)
         sheets = {name: tuple(marks.conformed(one, scheme) for one in sheet) for name, sheet in self.sheets.items()}
-        return replace(self, scheme=scheme, sheets=sheets if scheme.names else {})
+        return replace(self, scheme=scheme, sheets=sheets)
 
     def adding_landmark(self, landmark: str) -> "Document":
         return self.with_scheme(replace(self.scheme, names=(*self.scheme.names, self._new_name(landmark))))

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from math import isclose
 from typing import Literal
 
 from fewmark.arrays import AnyPath
@@ -136,7 +137,7 @@ class Loop:
 
     def _proposed(self, name: str, model: Model | None) -> Sheet:
         document = self.document
-        empty = document.scaled(marks.blank(name, document.scheme))
+        empty = document.scaled(self._blank(name))
         # This session's own predictions are made afresh, as its model may have improved since.
         own = () if model else self.located.get(name, ())
         stored = document.sheets.get(name) or own or self.imported.get(name, ())
@@ -152,6 +153,14 @@ class Loop:
                 for one in sheet or (empty,)
             )
         return sheet or (empty,)
+
+    def _blank(self, name: str) -> Specimen:
+        """With the scale that the image's file states, if its pixels are square."""
+        empty = marks.blank(name, self.document.scheme)
+        with suppress(FewmarkError):
+            if (spacing := self.folder.image(name).spacing) and isclose(*spacing, rel_tol=1e-3):
+                return replace(empty, scale=spacing[0], unit="mm")
+        return empty
 
     def _look_ahead(self, locator: Locator, outdated: Callable[[], bool]) -> None:
         self._survey.update(locator, self.waiting(), [one.name for one in self.examples()], outdated)

@@ -147,9 +147,7 @@ class Session(Loop):
         check_output(self.file.found, "label")
         self.wait()
         names = [name for name in self.folder.paths if not self.document.is_done(name)]
-        if not names:
-            raise FewmarkError("Every image is labelled already.")
-        sheets = locate_images(self.locator(), self.folder, names, self.several, progress)
+        sheets = locate_images(self.locator(), self.folder, names, progress)
         specimens = [self.document.scaled(one) for sheet in sheets.values() for one in sheet]
         formats.write(specimens, self.file.found)
         record_output(self.file.found, "label")

@@ -33,10 +33,10 @@ export function drop() {
   update({ drag: null });
 }
 
-export function place(point) {
-  // Digits beyond a thousandth of a pixel are noise from the zoom factor.
-  mark("place", { point: point.map((value) => Math.round(value * 1000) / 1000), kind: "placed" });
-}
+// Digits beyond a thousandth of a pixel are noise from the zoom factor.
+const rounded = (point) => point.map((value) => Math.round(value * 1000) / 1000);
+
+export const place = (point) => mark("place", { point: rounded(point), kind: "placed" });
 
 export const markMissing = () => mark("mark_missing", { point: null, kind: "missing" });
 
@@ -44,7 +44,8 @@ function mark(action, { point, kind }) {
   const fresh = selected().kind === "unplaced";
   marks()[state.landmark] = { point, kind, radius: 0 };
   edit(action, point ? { ...target(), point } : target());
-  if (fresh) update({ landmark: Math.max(nextMark((other) => other.kind === "unplaced"), 0) });
+  const next = nextMark((other) => other.kind === "unplaced");
+  if (fresh && next >= 0 && state.tool !== "add") update({ landmark: next });
 }
 
 /** Arrow keys move the selected landmark, or the crosshair when there is something to put down. */
@@ -73,9 +74,7 @@ function addLandmark(point) {
   names().push(String(number));
   for (const specimen of state.sheet.specimens) specimen.push({ point: null, kind: "unplaced", radius: 0 });
   update({ landmark: names().length - 1 });
-  const rounded = point.map((value) => Math.round(value * 1000) / 1000);
-  marks()[state.landmark] = { point: rounded, kind: "placed", radius: 0 };
-  edit("add_landmark", { ...target(), point: rounded });
+  mark("add_landmark", { point: rounded(point), kind: "placed" });
 }
 
 export function rename(landmark, to) {

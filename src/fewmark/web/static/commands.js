@@ -2,6 +2,7 @@
 
 import * as act from "./actions.js";
 import { $, ask, html } from "./dom.js";
+import { startRenaming } from "./lists.js";
 import { toggleContrast } from "./picture.js";
 import { pressed } from "./pointer.js";
 import { marks, names, nextMark, selected, state, update } from "./state.js";
@@ -41,7 +42,7 @@ const COMMANDS = {
   nudge: { keys: ["Arrows"], does: "Move the landmark or crosshair (Shift: faster)" },
   space: { keys: ["Space"], does: "Click at the crosshair, or join this landmark", run: space, when: visible },
   missing: { keys: ["M"], does: "Mark the landmark missing", run: act.markMissing, when: any },
-  rename: { keys: ["F2", "T"], does: "Rename the landmark", run: () => update({ renaming: true }), when: any },
+  rename: { keys: ["F2", "T"], does: "Rename the landmark", run: startRenaming, when: any },
   removeLandmark: { keys: ["Delete"], does: "Delete the landmark from every image", run: act.removeLandmark, when: any },
   unjoin: { keys: ["U"], does: "Remove the curves through the landmark", run: () => edit("unjoin", { landmark: target().landmark }), when: any },
   addSpecimen: { keys: ["N"], does: "Add another specimen", run: act.addSpecimen, when: any },
@@ -65,7 +66,7 @@ const COMMANDS = {
   help: { keys: ["?"], does: "This list", run: () => ask("#help-dialog") },
 };
 
-const enabled = (command) => Boolean(state.sheet) && Boolean(command.when?.() ?? true);
+const enabled = (command) => Boolean(state.sheet) && (!command.when || Boolean(command.when()));
 
 function run(command) {
   if (pressed() || state.leaving || !state.sheet) return;

@@ -74,10 +74,16 @@ function nameField(landmark) {
   return field;
 }
 
+/** The field comes at once, so that the next key typed is a letter of the name and not a command. */
+export function startRenaming() {
+  update({ renaming: true });
+  drawLandmarks();
+}
+
 function landmarkRow(mark, landmark) {
   const current = landmark === state.landmark;
   if (current && state.renaming) return row(mark.kind, nameField(landmark), true, null);
-  const click = (event) => (current && event.detail > 1 ? update({ renaming: true }) : select(landmark));
+  const click = (event) => (current && event.detail > 1 ? startRenaming() : select(landmark));
   return row(mark.kind, html("span", {}, names()[landmark]), current, click);
 }
 

@@ -11,7 +11,7 @@ function hint() {
   const { tool, sheet, status } = state;
   if (state.picture?.problem) return "Skip this image to go on.";
   if (state.bare) return "The landmarks are hidden. H shows them again.";
-  if (tool === "ruler") return `Click ${state.ruler.length ? "the other" : "one"} end of a known length.`;
+  if (tool === "ruler") return `Click ${state.ruler.length === 1 ? "the other" : "one"} end of a known length.`;
   if (tool === "join") {
     return state.chain.length
       ? "Click the next landmark. The first one closes the curve; Enter leaves it open."
@@ -25,6 +25,7 @@ function hint() {
   }
   if (sheet.lost) return "The model is unsure where the specimen is. Drag any landmark to its place, and the rest will follow.";
   if (sheet.state === "done") return "You accepted this image. Dragging a point moves only that point.";
+  if (marks().every((mark) => !["predicted", "doubtful"].includes(mark.kind))) return "Drag any point that is off. Accept when all are right.";
   if (marks().some((mark) => mark.kind === "doubtful")) return "Check the orange points (D). Drag one, and the others follow.";
   return "Drag any point that is off, and the others follow. Accept when all are right.";
 }
@@ -33,7 +34,7 @@ function aboutModel({ model, training, problem }) {
   if (problem) return problem;
   if (!model) return training ? "Learning…" : "Accept one image, and the model starts to learn.";
   const source = model.images ? `Learnt from ${counted(model.images, "image")}.` : "From the model that you gave.";
-  const meaning = model.error === null ? "The error is known from the second on." : "Mean error on unseen images, in % of the specimen's diagonal.";
+  const meaning = model.error === null ? "Known after two images." : "Mean error on unseen images, in % of the specimen's diagonal.";
   return `${meaning} ${training ? "Learning…" : source}`;
 }
 
