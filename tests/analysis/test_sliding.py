@@ -70,7 +70,7 @@ def sliders(tmp_path, rows, names="123456"):
 
 
 def test_sliders_join_into_curves_in_any_order_and_direction(tmp_path):
-    assert sliders(tmp_path, "2;3;4 5;4;3 1;2;3") == (Curve((0, 1, 2, 3, 4)),)
+    assert sliders(tmp_path, "2;3;4 5.0;4.0;3.0 1;2;3") == (Curve((0, 1, 2, 3, 4)),)
     assert sliders(tmp_path, "3;1;2 1;2;3 2;3;1") == (Curve((0, 1, 2), closed=True),)
     assert sliders(tmp_path, "1;2;3 2;3;1") == (Curve((0, 1, 2), closed=True),)
     assert sliders(tmp_path, "1;2;3", "abc") == sliders(tmp_path, "a;b;c", "abc") == (Curve((0, 1, 2)),)

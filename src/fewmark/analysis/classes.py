@@ -41,7 +41,7 @@ def classify(scores: Array, count: int | None = None, components: int | None = N
         probabilities = mixture.responsibilities(leading)
         sizes = np.bincount(probabilities.argmax(axis=1), minlength=len(mixture.weights))
         # A density may spend components on a long tail or a few strays. Those are no classes.
-        real = max(1, np.count_nonzero(sizes >= _LEAST_MEMBERS))
+        real = max(1, int(np.count_nonzero(sizes >= _LEAST_MEMBERS)))
         if count or real == len(sizes):
             return Classes(probabilities[:, np.argsort(-sizes, kind="stable")], leading.shape[1])
         mixture = Mixture.fit(leading, real)

@@ -8,7 +8,7 @@ import numpy as np
 
 from fewmark.analysis import sliding
 from fewmark.analysis.classes import classify
-from fewmark.analysis.imputation import LEAST_POINTS, impute
+from fewmark.analysis.imputation import LEAST_POINTS, impute, missing_points
 from fewmark.analysis.projection import Tangent, principal_components, procrustes_coordinates
 from fewmark.analysis.result import Analysis, turned_over
 from fewmark.analysis.sizes import centroid_sizes
@@ -55,7 +55,7 @@ def analyse(
         scheme=scheme,
         groups=None if groups is None else _groups_of(kept, given, groups),
         points=turned_over(shapes, reflected),
-        imputed=np.isnan(placed).any(axis=2),
+        imputed=missing_points(placed),
         reflected=reflected,
         slid=slid,
         tangent=tangent,
@@ -100,7 +100,7 @@ def _stacked(specimens: tuple[Specimen, ...]) -> Array:
     if len(specimens) * specimens[0].points.size > MOST_COORDINATES:
         raise FewmarkError(f"An analysis takes up to {MOST_COORDINATES:,} coordinates. Use fewer specimens or points.")
     shapes = checks.stack(specimens)
-    unplaced = [name for name, gone in zip(specimens[0].scheme.names, np.isnan(shapes).any(axis=2).all(axis=0)) if gone]
+    unplaced = [name for name, gone in zip(specimens[0].scheme.names, missing_points(shapes).T) if gone.all()]
     if unplaced:
         raise FewmarkError(
             f"No specimen has landmark {listed(unplaced)}, so it cannot be imputed. Place it, or remove it."

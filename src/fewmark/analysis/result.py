@@ -89,7 +89,7 @@ class Analysis:
         lines = list(self.left_out)
         unsized = [name for name, size in zip(self.names, self.sizes.values) if np.isnan(size)]
         if unsized:
-            lines.append(f"No scale in {self.sizes.unit}, so no centroid size, for {listed(unsized)}.")
+            lines.append(f"No scale like the others', so no centroid size, for {listed(unsized)}.")
         doubtful = [name for name, each in zip(self.names, self.specimens) if "check" in (each.statuses or ())]
         if doubtful:
             lines.append(f"Analysed with landmarks that `locate` marked to be checked: {listed(doubtful)}.")

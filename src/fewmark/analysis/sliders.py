@@ -31,6 +31,8 @@ def _read_neighbours(path: AnyPath, scheme: Scheme) -> Neighbours:
     table = read_table(path, _COLUMNS)
     columns = [table.column(title) or 0 for title in _COLUMNS]
     triples = [[row[column] for column in columns] for row in table.rows]
+    if not {cell for triple in triples for cell in triple} <= set(scheme.names):
+        triples = [[_plain(cell) for cell in triple] for triple in triples]
     names = scheme.names
     if all(cell.isdecimal() for triple in triples for cell in triple) and not all(map(str.isdecimal, names)):
         names = Scheme.numbered(len(names)).names
@@ -50,6 +52,14 @@ def _read_neighbours(path: AnyPath, scheme: Scheme) -> Neighbours:
                 f"{table.at(row)}: landmark {triple[1]} must slide between two others, once. Correct it."
             )
     return neighbours
+
+
+def _plain(cell: str) -> str:
+    """A number as a spreadsheet may save it, such as 7.0, in its shortest form."""
+    try:
+        return f"{float(cell):g}"
+    except ValueError:
+        return cell
 
 
 def _walk(start: int, step: int, neighbours: Neighbours) -> list[int]:

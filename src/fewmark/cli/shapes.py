@@ -73,7 +73,7 @@ def command(
 
     _warn(result.warnings())
     if not reflect and any(suspect.kind == "mirrored" for suspect in result.suspects):
-        note("Mirror images dominate the components. If they are true ones, such as left wings, add --reflect.")
+        note("Mirror images distort the components. If they are true ones, such as left wings, add --reflect.")
     if result.scheme.curves and not result.slid:
         note("No point was slid. If the curves' points are semilandmarks, add --slide bending.")
     if len(result.specimens) > MOST_PAIRED:

@@ -59,6 +59,7 @@ def plot_scores(analysis: Analysis, x: int = 1, y: int = 2, *, by: By = "group",
         for text in legend.get_texts():
             text.set_parse_math(False)
     axes.set(xlabel=marks.axis_title(analysis, across), ylabel=marks.axis_title(analysis, upward))
+    axes.locator_params(nbins=6)
     axes.set_aspect("equal", adjustable="datalim")
     return axes
 

@@ -1,11 +1,13 @@
 """What the page and the matplotlib plots both draw: colours, contours, grids and curves, as plain arrays."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from fewmark.analysis import Analysis
 from fewmark.arrays import Array
+from fewmark.data.matching import natural_order
 from fewmark.density import KernelDensity
 
 CONTOUR_SHARES = (25, 50, 75, 95)
@@ -35,10 +37,11 @@ def colourings(analysis: Analysis) -> list[Colouring]:
     by_class = _colouring("By class", classes, [f"class {label}" for label in np.unique(analysis.classes.labels)])
     if analysis.groups is None:
         return [by_class]
-    return [_colouring("By group", list(analysis.groups), list(dict.fromkeys(analysis.groups))), by_class]
+    groups = sorted(set(analysis.groups), key=lambda group: (group is None, natural_order(group or "")))
+    return [_colouring("By group", analysis.groups, groups), by_class]
 
 
-def _colouring(title: str, values: list, order: list) -> Colouring:
+def _colouring(title: str, values: Sequence[str | None], order: Sequence[str | None]) -> Colouring:
     places = {value: place for place, value in enumerate(order)}
     styles = [
         (_NO_GROUP if value is None else _COLOURS[place % len(_COLOURS)], _CORNERS[place % len(_CORNERS)])

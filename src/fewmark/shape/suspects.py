@@ -1,7 +1,7 @@
 """Labelling slips: mirrored specimens, swapped landmarks and outliers.
 
 Every test compares a shape with the median shape, and every spread is a median too, so that slips do not hide
-each other. The superimposition here may reflect, which `geometry.procrustes` never does.
+each other.
 """
 
 from collections.abc import Iterator, Sequence
@@ -12,6 +12,7 @@ from typing import Literal
 import numpy as np
 
 from fewmark.arrays import Array
+from fewmark.shape.suspects_survey import Survey, centred, laid_over, median, sample, surveyed
 
 Pair = tuple[int, int]
 
@@ -50,7 +51,7 @@ def mirrored(shapes: Array) -> Array:
     shapes = np.asarray(shapes, dtype=float)
     if len(shapes) < 2:
         return np.zeros(len(shapes), dtype=bool)
-    return _minority(_survey(_undo_swaps(_survey(shapes))[0]))
+    return _minority(_undo_swaps(surveyed(shapes))[0])
 
 
 def find_suspects(shapes: Array) -> list[Suspect]:
@@ -58,63 +59,17 @@ def find_suspects(shapes: Array) -> list[Suspect]:
     shapes = np.asarray(shapes, dtype=float)
     if len(shapes) < 2:
         return []
-    mended, swaps = _undo_swaps(_survey(shapes))
-    survey = _survey(mended)
+    survey, swaps = _undo_swaps(surveyed(shapes))
     flips = [Suspect(int(index), "mirrored") for index in np.flatnonzero(_minority(survey))]
     return sorted([*flips, *swaps, *_outliers(survey)], key=lambda suspect: suspect.index)
 
 
-@dataclass(frozen=True, eq=False)
-class _Survey:
-    """Shapes laid over a reference of unit RMS radius."""
-
-    shapes: Array
-    reference: Array
-    fitted: Array
-    """(m, n, d), reflected where that fits better."""
-    hands: Array
-    """(m,): -1 where reflected, else 1."""
-    thickness: Array
-    """(m,): the share of the agreement with the reference that lies along the thinnest axis."""
-
-    @property
-    def errors(self) -> Array:
-        """(m, n) distances from the reference."""
-        return np.linalg.norm(self.fitted - self.reference, axis=-1)
-
-    @property
-    def distances(self) -> Array:
-        """(m,) RMS of `errors`; NaN for a shape that could not be fitted."""
-        return np.sqrt(_mean(self.errors**2, axis=1))
-
-
-def _survey(shapes: Array) -> _Survey:
-    usable = np.isfinite(shapes).all(axis=-1).sum(axis=1) * (_radius(shapes) > 0)
-    reference = _normalised(shapes[usable.argmax()])
-    sample = shapes[:: max(1, len(shapes) // 300)]
-    for _ in range(3):
-        reference = _normalised(_median(_superimpose(sample, reference).fitted))
-    return _superimpose(shapes, reference)
-
-
-def _superimpose(shapes: Array, reference: Array) -> _Survey:
-    """Match centroid, size and orientation on the points that both have."""
-    shared = np.isfinite(shapes + reference).all(axis=-1, keepdims=True)
-    shared &= shared.sum(axis=1, keepdims=True) >= 3
-    mine, theirs = np.where(shared, shapes, np.nan), np.where(shared, reference, np.nan)
-    cross = np.nan_to_num(_normalised(mine)).mT @ np.nan_to_num(_normalised(theirs))
-    left, strengths, right = np.linalg.svd(cross / np.maximum(shared.sum(axis=1, keepdims=True), 1))
-    scale = _ratio(_radius(theirs), _radius(mine))[:, None, None]
-    fitted = (shapes - _mean(mine)[:, None]) * scale @ (left @ right) + _mean(theirs)[:, None]
-    return _Survey(shapes, reference, fitted, np.sign(np.linalg.det(left @ right)), strengths[:, -1])
-
-
-def _minority(survey: _Survey) -> Array:
+def _minority(survey: Survey) -> Array:
     """Taking the other hand adds 4 x thickness to the squared distance, which must dwarf the usual one."""
     dimensions = survey.shapes.shape[2]
     counts = np.isfinite(survey.errors).sum(axis=1)
     freedom = np.maximum(dimensions * (counts - dimensions - 1), 0.5)
-    noise = np.maximum(survey.distances, _median(survey.distances)) ** 2
+    noise = np.maximum(survey.distances, median(survey.distances)) ** 2
     clear = (survey.thickness > _FLAT**2) & (4 * survey.thickness > (0.7 + 40 / freedom) * noise)
     if not clear.any():
         return clear
@@ -122,26 +77,25 @@ def _minority(survey: _Survey) -> Array:
     return clear & (survey.hands != usual)
 
 
-def _undo_swaps(survey: _Survey) -> tuple[Array, list[Suspect]]:
-    """The shapes with their swapped pairs put right, and those pairs."""
-    mended, swaps = survey.shapes.copy(), []
+def _undo_swaps(whole: Survey) -> tuple[Survey, list[Suspect]]:
+    """The survey of the shapes with their swapped pairs put right, and those pairs."""
+    mended, swaps = whole.shapes.copy(), []
     if len(mended) < 3 or mended.shape[1] < 4:
-        return mended, []
-    peers = survey.fitted[:: max(1, len(mended) // 300)]
-    pending = np.arange(len(mended))
+        return whole, []
+    survey, pending = whole, np.arange(len(mended))
     for _ in range(_MOST_SWAPS):
-        found = dict(_best_swaps(survey, peers))
+        found = dict(_best_swaps(survey, sample(whole.fitted)))
         if not found:
             break
         pending = pending[list(found)]
         for index, pair in zip(pending, found.values()):
             mended[index, list(pair)] = mended[index, list(pair[::-1])]
             swaps.append(Suspect(int(index), "swapped", pair))
-        survey = _superimpose(mended[pending], survey.reference)
-    return mended, swaps
+        survey = laid_over(mended[pending], whole.reference)
+    return surveyed(mended) if swaps else whole, swaps
 
 
-def _best_swaps(survey: _Survey, peers: Array) -> Iterator[tuple[int, Pair]]:
+def _best_swaps(survey: Survey, peers: Array) -> Iterator[tuple[int, Pair]]:
     """For each shape that has one, the convincing exchange that improves its fit most."""
     pairs = _candidate_pairs(survey)
     gains = _gains(survey, pairs)
@@ -153,7 +107,7 @@ def _best_swaps(survey: _Survey, peers: Array) -> Iterator[tuple[int, Pair]]:
                 break
 
 
-def _candidate_pairs(survey: _Survey) -> Array:
+def _candidate_pairs(survey: Survey) -> Array:
     """(m, c, 2): the worst points, each with the landmark whose place it took; the most reversed neighbours in
     number; and the outermost points, whose exchange can turn the whole fit over."""
     reference, fitted = survey.reference, survey.fitted
@@ -174,9 +128,9 @@ def _candidate_pairs(survey: _Survey) -> Array:
     return np.concatenate(groups, axis=1)
 
 
-def _gains(survey: _Survey, pairs: Array) -> Array:
+def _gains(survey: Survey, pairs: Array) -> Array:
     """(m, c): how much each exchange raises the agreement with the reference, after turning the shape anew."""
-    fitted = np.nan_to_num(survey.fitted - _mean(survey.fitted)[:, None])
+    fitted = centred(survey.fitted, np.isfinite(survey.errors))[0]
     cross = fitted.mT @ np.nan_to_num(survey.reference)
     rows = np.arange(len(fitted))[:, None]
     mine = survey.fitted[rows, pairs[..., 0]] - survey.fitted[rows, pairs[..., 1]]
@@ -192,12 +146,12 @@ def _is_swap(shape: Array, pair: Pair, reference: Array, peers: Array) -> bool:
     length = np.linalg.norm(step)
     if length < 5 * _LEAST_SPREAD:
         return False
-    spread = _median(np.abs((peers[:, first] - peers[:, second]) @ step / length - length))
+    spread = median(np.abs((peers[:, first] - peers[:, second]) @ step / length - length))
     if not length > (3 + 4 / len(peers)) * spread:
         return False
     exchanged = shape.copy()
     exchanged[[first, second]] = shape[[second, first]]
-    before, after = _superimpose(np.stack([shape, exchanged]), reference).fitted - reference
+    before, after = laid_over(np.stack([shape, exchanged]), reference).fitted - reference
     return _oddness(after, pair, reference) < 0.45 * _oddness(before, pair, reference)
 
 
@@ -212,7 +166,7 @@ def _oddness(residuals: Array, pair: Pair, reference: Array) -> float:
     return total
 
 
-def _outliers(survey: _Survey) -> Iterator[Suspect]:
+def _outliers(survey: Survey) -> Iterator[Suspect]:
     errors, distances = survey.errors, survey.distances
     known = distances[np.isfinite(distances)]
     if len(known) < 4:
@@ -220,9 +174,9 @@ def _outliers(survey: _Survey) -> Iterator[Suspect]:
     doubt = _doubt(len(known))
     lower, middle, upper = np.quantile(known, [0.25, 0.5, 0.75], method="lower")
     far = distances > max(3 * max(middle, _LEAST_SPREAD) * doubt, upper + 4 * (upper - lower))
-    usual = np.maximum(_median(errors), max(_median(_median(errors)), _LEAST_SPREAD))
+    usual = np.maximum(median(errors), median(median(errors))).clip(min=_LEAST_SPREAD)
     excess = errors / usual
-    stray = (excess > 7 * doubt) & (excess > 3 * _median(excess.T)[:, None])
+    stray = (excess > 7 * doubt) & (excess > 3 * median(excess.T)[:, None])
     for index in np.flatnonzero(far | stray.any(axis=1)):
         landmarks = np.flatnonzero(stray[index]).tolist()
         yield Suspect(int(index), "outlier", tuple(landmarks) if len(landmarks) <= 8 else ())
@@ -231,26 +185,3 @@ def _outliers(survey: _Survey) -> Iterator[Suspect]:
 def _doubt(count: int) -> float:
     """A spread measured on few shapes, about their own median, comes out too small and is uncertain."""
     return 1 + 3 / count + 16 / count**2
-
-
-def _median(values: Array) -> Array:
-    """Along the first axis, without NaN. Unlike `np.nanmedian` it is quick on small arrays and never warns."""
-    ordered, count = np.sort(values, axis=0), np.isfinite(values).sum(axis=0, keepdims=True)
-    below, above = np.take_along_axis(ordered, (count - 1) // 2, 0), np.take_along_axis(ordered, count // 2, 0)
-    return (below + above)[0] / 2
-
-
-def _mean(values: Array, axis: int = -2) -> Array:
-    return _ratio(np.nansum(values, axis=axis), np.isfinite(values).sum(axis=axis))
-
-
-def _ratio(above: Array, below: Array) -> Array:
-    return above / np.where(below > 0, below, np.nan)
-
-
-def _radius(shapes: Array) -> Array:
-    return np.sqrt(_mean((shapes - _mean(shapes)[..., None, :]) ** 2).sum(axis=-1))
-
-
-def _normalised(shapes: Array) -> Array:
-    return _ratio(shapes - _mean(shapes)[..., None, :], _radius(shapes)[..., None, None])

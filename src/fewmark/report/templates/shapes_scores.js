@@ -37,7 +37,7 @@ function drawAxes({ pen, height }, box, centre, scale, place) {
 
 function drawScores() {
   const sheet = blank(byId("scores")), { pen } = sheet;
-  const box = { left: 58, width: sheet.width - 58, height: sheet.height - 38 };
+  const box = { left: 58, width: sheet.width - 74, height: sheet.height - 38 };
   const [xs, ys] = state.axes.map((axis) => data.scores[axis]), extents = [extent(xs), extent(ys)];
   const centre = extents.map(([low, high]) => (low + high) / 2), spans = extents.map(([low, high]) => high - low);
   const scale = 0.84 * Math.min(box.width / spans[0], box.height / spans[1]);
@@ -50,7 +50,7 @@ function drawScores() {
   pen.globalAlpha = crowded ? 0.5 : 0.9;
   scorePlaces.forEach((point, row) => mark(pen, point, crowded ? 1.6 : 3.6, ...styleOf(row)));
   pen.globalAlpha = 1;
-  if (crowded) strokeLines(pen, lines, MUTED);
+  if (crowded) strokeLines(pen, lines, INK);
   if (state.picked !== null) {
     pen.beginPath();
     pen.arc(...scorePlaces[state.picked], 8, 0, 2 * Math.PI);
