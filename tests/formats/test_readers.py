@@ -200,6 +200,7 @@ def test_dimensions_that_the_numbers_do_not_show_must_be_given(put):
         'y, x, "landmark", image, notes\n"2","1,5", 1, a \n"4,25",3,2,a,"two\nlines"\n',
         "image,landmark,x,y,z\ra,1,1.5,2,\rimage,landmark,x,y,z\r# a remark\ra,2,3,4.25,\r",
         '"","specimen","landmark","x","y"\n"1","a",1,1.5,2\n"2","a",2,3,4.25\n',
+        "image,landmark,x,y\na,2.0,3,4.25\na,1.0,1.5,2\n",
         "x y\n1.5 2\n3 4.25\n",
     ],
 )
@@ -252,6 +253,8 @@ REFUSALS = [
     ("a.csv", HEAD + "a,1,1,5,2,5\n", "line 2: has 6 cells"),
     ("a.csv", HEAD + "a,1,1,2\n\na,2,3,\n", "line 4: the point lacks a coordinate"),
     ("a.csv", HEAD + "a,1,1,2\na,2,3 px,4\n", "line 3: '3 px' is not a number"),
+    ("a.csv", "image;landmark;x;y\na;1;987,5;2\na;2;1.234;2\n", "line 3: the point in '1.234' could mark"),
+    ("a.csv", "id,x1,y1,x2,y2\na,1,2,3,4\nTotal,1,2,3,4\n", "line 3: the 'Total' row"),
     ("a.csv", HEAD + "a,1,inf,2\n", "line 2: 'inf' is not a number"),
     ("a.csv", HEAD + 'a,1,"1,234",987\n', "line 2: the comma in '1,234' could mark"),
     ("a.csv", HEAD + "a,1,1,2\na,1,3,4\n", "line 3: landmark '1' of 'a' is already on line 2"),

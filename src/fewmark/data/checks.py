@@ -52,10 +52,10 @@ def stack(specimens: Sequence[Specimen]) -> Array:
         raise FewmarkError("There are no specimens with usable landmarks. Label at least one.")
     _check_frames(specimens)
     shapes = np.array([points_like(specimen, specimens[0]) for specimen in specimens], dtype=float)
-    for index in np.flatnonzero(np.isinf(shapes).any(axis=(1, 2))):
+    for index in np.flatnonzero(np.isinf(shapes).any(axis=(1, 2))).tolist():
         raise FewmarkError(f"{describe(specimens[index])} has an infinite coordinate. Correct it or leave it empty.")
     extents = (np.fmax.reduce(shapes, axis=1) - np.fmin.reduce(shapes, axis=1)).max(axis=1)
-    for index in np.flatnonzero(~(extents > 0)):
+    for index in np.flatnonzero(~(extents > 0)).tolist():
         raise FewmarkError(
             f"{describe(specimens[index])} has no shape: its landmarks are all zero, all in one place or missing. "
             "Label it again or remove it."

@@ -17,7 +17,7 @@ from fewmark.image.read import IMAGE_ENDINGS, is_dicom, is_series
 
 Test = Callable[[Path], bool]
 
-_ENDINGS = tuple(sorted(IMAGE_ENDINGS, key=len, reverse=True))
+_ENDING = re.compile(f"({'|'.join(map(re.escape, IMAGE_ENDINGS))})$", re.IGNORECASE)
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
@@ -27,13 +27,12 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
 
 
 def is_image_name(name: str) -> bool:
-    return name.lower().endswith(_ENDINGS)
+    return name.lower().endswith(IMAGE_ENDINGS)
 
 
 def without_ending(name: str) -> str:
     """`name` less its image ending, if it has one: "a/b.nii.gz" gives "a/b"."""
-    lower = name.lower()
-    return next((name[: -len(ending)] for ending in _ENDINGS if lower.endswith(ending)), name)
+    return _ENDING.sub("", name)
 
 
 def find_images(paths: AnyPath | Iterable[AnyPath], series: bool = True) -> list[tuple[str, Path]]:
@@ -41,7 +40,7 @@ def find_images(paths: AnyPath | Iterable[AnyPath], series: bool = True) -> list
 
     A folder that holds a DICOM series is one image, unless `series` is false.
     """
-    return find_files(paths, _ENDINGS, _is_bare_dicom, _is_series if series else _never)
+    return find_files(paths, IMAGE_ENDINGS, _is_bare_dicom, _is_series if series else _never)
 
 
 def _never(_: Path) -> bool:
@@ -113,6 +112,9 @@ class Matcher:
             parts = _parts(name)
             self._by_stem[without_ending(parts[-1])].append((name, parts))
             self._folders.update(parts[-2:-1])
+
+    def __len__(self) -> int:
+        return len(self._names)
 
     def __contains__(self, name: str) -> bool:
         return name in self._names

@@ -22,7 +22,7 @@ def read_boxes(path: AnyPath) -> dict[str, list[Array]]:
     for lines, columns in sheet.blocks(needed=1 + max(names, *corners)):
         values = np.column_stack([sheet.numbers(columns[column], lines) for column in corners])
         ordered = np.sort(values.reshape(len(lines), 2, -1), axis=1)
-        sound = (ordered[:, 1] > ordered[:, 0]).all(axis=1)
+        sound: Array = np.asarray((ordered[:, 1] > ordered[:, 0]).all(axis=1))
         for line, name, box, has_size in zip(lines, map(cleaned, columns[names]), ordered, sound):
             if not (name and has_size):
                 raise FewmarkError(

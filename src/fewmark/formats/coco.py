@@ -81,7 +81,7 @@ def _size(specimen: Specimen) -> dict[str, int]:
 
 
 def _annotation(specimen: Specimen) -> dict[str, Any]:
-    placed = ~np.isnan(specimen.points).any(axis=1)
+    placed = ~np.isnan(specimen.points[:, 0])
     triples = [[*point, _VISIBLE] if shown else [0, 0, 0] for point, shown in zip(specimen.points.tolist(), placed)]
     low, high = bounding_box(specimen)
     return {

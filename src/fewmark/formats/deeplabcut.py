@@ -3,7 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +19,12 @@ _NOBODY = "single"
 
 
 def is_header(cells: list[str]) -> bool:
-    return len(cells) > 2 and key(cells[0]) == "scorer" and cells[-1] == cells[-2]
+    return key(cells[0]) == "scorer" and any(cell and cell == following for cell, following in pairwise(cells))
 
 
 def read(file: LabelFile, sheet: Sheet) -> list[Specimen]:
-    rows = (
-        (line, row) for lines, cells in sheet.blocks(needed=len(sheet.header)) for line, row in zip(lines, zip(*cells))
-    )
+    width = max(column for column, title in enumerate(sheet.header, 1) if title)
+    rows = ((line, row) for lines, cells in sheet.blocks(needed=width) for line, row in zip(lines, zip(*cells)))
     levels = _levels(file, sheet, rows)
     animals = _animals(file, sheet, levels)
     path_cells = next(column for column, axis in enumerate(levels["coords"]) if column and axis)

@@ -1,5 +1,6 @@
 """A table that puts specimens into groups: species, sex, site."""
 
+import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -24,9 +25,10 @@ def read_groups(path: AnyPath, specimens: Sequence[Specimen], column: str | None
     found: dict[str, dict[str, str]] = defaultdict(dict)
     for index, row in enumerate(table.rows):
         name = matcher.match(row[names], table.at(index))
-        if name is None or row[groups] in ("", "NA"):
+        group = unicodedata.normalize("NFKC", row[groups])
+        if name is None or group in ("", "NA"):
             continue
-        if (earlier := found[name].setdefault("" if objects is None else row[objects], row[groups])) != row[groups]:
+        if (earlier := found[name].setdefault("" if objects is None else row[objects], group)) != group:
             raise FewmarkError(f"{table.at(index)}: {name!r} is already in group {earlier!r}. Keep one of the rows.")
     if specimens and not found:
         examples = listed((specimen.name for specimen in specimens), 3)

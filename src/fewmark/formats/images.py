@@ -2,10 +2,12 @@
 
 import os
 import posixpath
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path, PureWindowsPath
 
 from fewmark.arrays import AnyPath
@@ -44,22 +46,26 @@ def with_images_from(folder: AnyPath, entries: Sequence[Entry]) -> list[Specimen
 def with_images_beside(entries: Sequence[Entry]) -> list[Specimen]:
     """Each specimen with its image, if that lies where the label file says or in the same folder."""
     listing = cache(_images_in)
-    folders, paths = defaultdict(set), defaultdict(set)
-    for file, specimen in entries:
-        folders[specimen.name].add(posixpath.dirname(file.name))
-        paths[file.path, specimen.name.rpartition("/")[2]].add(specimen.name)
-    specimens = []
-    for file, specimen in entries:
-        name, home = specimen.name, file.path.parent
-        bare = name.rpartition("/")[2]
-        if is_image_name(name) and os.path.isfile(path := home / name):  # noqa: PTH113 (False for an impossible name)
-            specimen = replace(specimen, name=_below_folder(file, name), image=path)
-        elif len(paths[file.path, bare]) == 1 and (found := _only_match(listing(home), bare)):
-            specimen = replace(specimen, name=_below_folder(file, found), image=home / found)
-        elif len(folders[name]) > 1 and is_image_name(name):
-            specimen = replace(specimen, name=_below_folder(file, name))
-        specimens.append(specimen)
-    return specimens
+    by_file = [(file, [specimen for _, specimen in group]) for file, group in groupby(entries, key=itemgetter(0))]
+    places = {(file.folder, specimen.name) for file, specimen in entries}
+    repeated = {name for name, count in Counter(name for _, name in places).items() if count > 1}
+    return [one for file, group in by_file for one in _beside(file, group, listing(file.path.parent), repeated)]
+
+
+def _beside(file: LabelFile, specimens: list[Specimen], near: Matcher, repeated: set[str]) -> Iterator[Specimen]:
+    """`repeated` names occur in several folders of label files, and so mean different images."""
+    home = file.path.parent
+    uses = Counter(name.rpartition("/")[2] for name in {specimen.name for specimen in specimens})
+    for specimen in specimens:
+        name, bare = specimen.name, specimen.name.rpartition("/")[2]
+        if is_image_name(name) and os.path.isfile(os.path.join(home, name)):  # noqa: PTH113, PTH118 (thrice as fast)
+            yield replace(specimen, name=_below_folder(file, name), image=home / name)
+        elif near and uses[bare] == 1 and (found := _only_match(near, bare)):
+            yield replace(specimen, name=_below_folder(file, found), image=home / found)
+        elif name in repeated and is_image_name(name):
+            yield replace(specimen, name=_below_folder(file, name))
+        else:
+            yield specimen
 
 
 def _only_match(matcher: Matcher, name: str) -> str | None:
@@ -70,10 +76,12 @@ def _only_match(matcher: Matcher, name: str) -> str | None:
 
 
 def _images_in(folder: Path) -> Matcher:
-    return Matcher(path.name for path in folder.iterdir() if is_image_name(path.name))
+    try:
+        return Matcher(path.name for path in folder.iterdir() if is_image_name(path.name))
+    except OSError:  # a folder may let its files be read, yet not listed
+        return Matcher([])
 
 
 def _below_folder(file: LabelFile, name: str) -> str:
     """A path that starts at the label file, as one that starts at the folder given."""
-    folder = posixpath.dirname(file.name)
-    return name if not folder or PureWindowsPath(name).anchor else posixpath.normpath(f"{folder}/{name}")
+    return name if not file.folder or PureWindowsPath(name).anchor else posixpath.normpath(f"{file.folder}/{name}")

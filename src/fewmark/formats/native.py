@@ -1,6 +1,7 @@
 """Reading the native table: one landmark a row, as `image,landmark,x,y[,z]` with optional columns."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -18,6 +19,7 @@ from fewmark.formats.tables import NAME_COLUMNS, Sheet, cleaned, has_columns, ke
 from fewmark.formats.text import LabelFile, is_number, number
 
 _LANDMARK_COLUMNS = ("landmark", "landmarkid", "lm", "point", "keypoint", "bodypart", "part")
+_WHOLE_WITH_POINT = re.compile(r"^(\d+)[.,]0$")
 _TRUTH = dict.fromkeys(("true", "yes", "1", "t", "y"), True) | dict.fromkeys(("false", "no", "0", "f", "n"), False)
 
 
@@ -61,7 +63,7 @@ PER_SPECIMEN: dict[str, Callable[[str], Any]] = {
 }
 _PARSERS: dict[str, Callable[[str], Any]] = PER_SPECIMEN | {
     "image": _name,
-    "landmark": _name,
+    "landmark": lambda text: _WHOLE_WITH_POINT.sub(r"\1", _name(text)),
     "object": _object,
     "slice": str,
     "source": _one_of(get_args(Source), "placed"),

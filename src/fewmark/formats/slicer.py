@@ -140,4 +140,4 @@ def json_text(specimen: Specimen) -> str:
     ]
     markup = {"type": "Fiducial", "coordinateSystem": "LPS", "coordinateUnits": "mm", "controlPoints": points}
     own = {"image": specimen.name, "object": int(specimen.object), "dimensions": specimen.points.shape[1]}
-    return json.dumps({"@schema": _SCHEMA, "markups": [markup], "fewmark": own}, indent=1) + "\n"
+    return json.dumps({"@schema": _SCHEMA, "markups": [markup], "fewmark": own}) + "\n"

@@ -28,7 +28,7 @@ _AXIS_WITH_UNIT = re.compile(r"^([xyz])(px|pixels?|mm|coord|coordinate)$")
 _NEEDS_QUOTES = re.compile(r'[,";\t\r\n]')
 _FORMULA = re.compile(r"'*[=+\-@\s]")
 _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")
-_THOUSANDS = re.compile(r"\s*-?[1-9]\d?,\d{3}\s*")
+_THOUSANDS = re.compile(r"\s*-?[1-9]\d?[,.]\d{3}\s*")
 
 Block = tuple[Sequence[int], list[tuple[str, ...]]]
 """Some rows' line numbers, and their cells column by column."""
@@ -62,6 +62,7 @@ class Sheet:
         self.header = [cleaned(title) for title in header]
         self._keys = [key(title) for title in self.header]
         self._decimal_comma = separator == ";"
+        self._has_comma = False
         self._doubt: FewmarkError | None = None
 
     @classmethod
@@ -117,14 +118,26 @@ class Sheet:
     def numbers(self, cells: Sequence[str], lines: Sequence[int]) -> Array:
         """(k,) values, NaN where missing. If "1,234" is ambiguous to the end, `blocks` then refuses the table."""
         values = numbers(cells, lines, self.path)
-        if not self._decimal_comma and "," in "".join(cells):
+        if "," in (joined := "".join(cells)):
+            self._note_commas(cells, lines)
+        if self._has_comma and "." in joined:
+            for line, cell in zip(lines, cells):
+                if "." in cell and _THOUSANDS.fullmatch(cell):
+                    raise self._ambiguous(line, cell)
+        return values
+
+    def _note_commas(self, cells: Sequence[str], lines: Sequence[int]) -> None:
+        self._has_comma = True
+        if not self._decimal_comma:
             commas = [(line, cell) for line, cell in zip(lines, cells) if "," in cell]
             self._decimal_comma = not all(_THOUSANDS.fullmatch(cell) for _, cell in commas)
-            self._doubt = self._doubt or FewmarkError(
-                f"{at(self.path, commas[0][0])}: the comma in {commas[0][1]!r} could mark decimals or thousands. "
-                "Save the table with decimal points and no thousands separator."
-            )
-        return values
+            self._doubt = self._doubt or self._ambiguous(*commas[0])
+
+    def _ambiguous(self, line: int, cell: str) -> FewmarkError:
+        return FewmarkError(
+            f"{at(self.path, line)}: the {'comma' if ',' in cell else 'point'} in {cell!r} could mark decimals or "
+            "thousands. Save the table with decimal points and no thousands separator."
+        )
 
     def _has_odd_row(self, first_cells: tuple[str, ...]) -> bool:
         return any(cell.strip() in ("", self.header[0]) or cell.startswith("#") for cell in set(first_cells))
@@ -220,7 +233,7 @@ def writing(path: AnyPath) -> Iterator[Any]:
 
 def _cell(value: Any) -> str:
     if isinstance(value, float | np.floating):
-        return "" if math.isnan(value) else f"{value:.15g}"
+        return "" if math.isnan(value) else f"{value:.15g}" if isinstance(value, float) else str(value)
     if isinstance(value, bool | np.bool_):
         return "true" if value else "false"
     return "" if value is None else as_cell(str(value))

@@ -124,7 +124,7 @@ def decimal(value: float) -> str:
     return np.format_float_positional(float(text), trim="-") if "e" in text else text
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LabelFile:
     """A file to read, with what the user has said about it."""
 
@@ -142,6 +142,11 @@ class LabelFile:
 
     def no_landmarks(self, reason: str, line: int | None = None) -> NoLandmarks:
         return NoLandmarks(f"{self.at(line)}: holds no landmark coordinates: {reason}")
+
+    @cached_property
+    def folder(self) -> str:
+        """Its own, below the folder given."""
+        return self.name.rpartition("/")[0]
 
     @cached_property
     def json(self) -> Any:

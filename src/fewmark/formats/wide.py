@@ -61,7 +61,10 @@ def read(file: LabelFile, sheet: Sheet) -> list[Specimen]:
         Specimen(name or f"{file.name}-{index}", shape, scheme, frame=frame, origin=file.at(line))
         for index, (line, name, shape) in enumerate(zip(lines, labels, shapes), 1)
     ]
-    return _with_scales(specimens, file, sheet)
+    scaled = _with_scales(specimens, file, sheet)
+    if labels[-1].lower() in ("total", "sum"):
+        raise file.error(lines[-1], f"the {labels[-1]!r} row is no specimen. Remove it.")
+    return [specimen for specimen, label in zip(scaled, labels) if label or not np.isnan(specimen.points).all()]
 
 
 def _rows(file: LabelFile, sheet: Sheet, wanted: list[int]) -> tuple[list[int], list[str], Array]:
