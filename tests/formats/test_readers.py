@@ -201,6 +201,8 @@ def test_dimensions_that_the_numbers_do_not_show_must_be_given(put):
         "image,landmark,x,y,z\ra,1,1.5,2,\rimage,landmark,x,y,z\r# a remark\ra,2,3,4.25,\r",
         '"","specimen","landmark","x","y"\n"1","a",1,1.5,2\n"2","a",2,3,4.25\n',
         "image,landmark,x,y\na,2.0,3,4.25\na,1.0,1.5,2\n",
+        "id,x,y\n2,3,4.25\n1,1.5,2\n",
+        '"","V1","V2","V3","V4"\n"a",1.5,2,3,4.25\n',
         "x y\n1.5 2\n3 4.25\n",
     ],
 )
@@ -236,6 +238,7 @@ REFUSALS = [
     ("a.txt", "[individuals]\n2\n[landmarks]\n1\n[dimensions]\n2\n[rawpoints]\n1 2\n", "line 7: declares 2"),
     ("a.txt", "a,1,2,3,4,5,6,7,8\nb,1,2,3", "line 2: has 4 cells"),
     ("a.txt", "id,a,b,c,d,e,f,g,h\nb,1,2,3,4,5,6,7,8\n", "holds no landmark"),
+    ("a.txt", "1.5,2,3,4,5,6,7,8,9\n", "has no header"),
     ("a.particles", "1 2 3\n4 5", "line 2: '4 5' is not a point"),
     ("a.fcsv", "# CoordinateSystem = LPS\n0,1,2", "line 2: has 3 of 14"),
     ("a.fcsv", "# CoordinateSystem = 2\n0,1,2,3,0,0,0,1,1,1,0,a,,", "neither RAS nor LPS"),

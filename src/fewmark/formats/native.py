@@ -94,10 +94,7 @@ def read(file: LabelFile, sheet: Sheet) -> list[Specimen]:
     missing = np.isnan(points)
     for row in np.flatnonzero(missing.any(axis=1) != missing.all(axis=1)):
         raise file.error(lines[row], "the point lacks a coordinate. Give them all, or leave them all empty.")
-    slices = factors.pop("slice", None)
-    if "image" not in factors and slices:  # ImageJ's Results table
-        factors["image"] = _Factor([f"{file.name}-{value}" for value in slices.values], slices.codes)
-    factors.setdefault("image", _Factor([file.name], np.zeros(len(lines), np.int32)))
+    _name_specimens(file, sheet, factors, len(lines))
     scheme, rows = _arrange(file, lines, factors)
     fields = {name: _per_specimen(file, lines, name, factors[name], rows) for name in PER_SPECIMEN if name in factors}
     if "object" in factors:
@@ -112,6 +109,16 @@ def read(file: LabelFile, sheet: Sheet) -> list[Specimen]:
         Specimen(name, shape, scheme, **dict(zip(fields, rest)))
         for name, shape, *rest in zip(factors["image"].take(rows[:, 0]), points[rows], *fields.values())
     ]
+
+
+def _name_specimens(file: LabelFile, sheet: Sheet, factors: dict[str, _Factor], rows: int) -> None:
+    """A table that names no specimen is one itself, or one for each slice if it is ImageJ's."""
+    only_ids = factors.keys() == {"image"} and sheet.column(*NAME_COLUMNS) == sheet.column("id")
+    if only_ids and len(factors["image"].values) == rows:
+        factors["landmark"] = factors.pop("image")
+    if "image" not in factors and (slices := factors.get("slice")):
+        factors["image"] = _Factor([f"{file.name}-{value}" for value in slices.values], slices.codes)
+    factors.setdefault("image", _Factor([file.name], np.zeros(rows, np.int32)))
 
 
 def _text_columns(sheet: Sheet) -> dict[str, int]:

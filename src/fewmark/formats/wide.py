@@ -27,7 +27,7 @@ _AXIS_TITLES = [
         r"(?P<name>.+)(?P<axis>[xyz])",
     )
 ]
-_EXPORT_TITLES = [re.compile(rf"{kind}Coord\d+", re.IGNORECASE) for kind in ("Raw", "Proc", "")]
+_EXPORT_TITLES = [re.compile(rf"{kind}\d+", re.IGNORECASE) for kind in ("RawCoord", "ProcCoord", "Coord", "V")]
 
 
 def find(path: Path) -> Sheet | None:
@@ -108,13 +108,14 @@ def _axis_columns(titles: Sequence[str]) -> dict[str, list[int]]:
 
 
 def _export_columns(titles: Sequence[str]) -> list[int]:
-    """MorphoJ's own columns: the raw coordinates if it exported them, or else the aligned ones."""
+    """MorphoJ's own columns: the raw coordinates if it exported them, or else the aligned ones. R's are V1..."""
     choices = ([i for i, title in enumerate(titles) if pattern.fullmatch(title.strip())] for pattern in _EXPORT_TITLES)
     return next((columns for columns in choices if len(columns) > 3), [])
 
 
 def _is_bare_row(cells: list[str]) -> bool:
-    return len(_trimmed(cells)) > 6 and all(map(is_number, cells[1:]))
+    has_label = not (is_number(cells[0]) and "." in cells[0].replace(",", "."))
+    return has_label and len(_trimmed(cells)) > 6 and all(map(is_number, cells[1:]))
 
 
 def _trimmed(cells: list[str]) -> list[str]:
