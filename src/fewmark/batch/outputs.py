@@ -1,0 +1,69 @@
+"""The tables that a batch ends with: landmarks, and the sizes of regions."""
+
+import re
+import shutil
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from fewmark import formats
+from fewmark.arrays import AnyPath
+from fewmark.batch.job import Job, Result
+from fewmark.batch.region_files import COMMAND, has_regions
+from fewmark.batch.summary import status_of
+from fewmark.data.regions import measure
+from fewmark.data.specimen import Specimen
+from fewmark.files import check_output, record_output
+from fewmark.formats.tables import write_table
+
+_SCRATCH = re.compile(r"\.[0-9a-f]{8}\.(.+)")
+"""How `files.replacing` names a file that is being written."""
+
+
+class Tables:
+    """The output, and beside it the measures if the model outlines regions."""
+
+    def __init__(self, output: Path, job: Job) -> None:
+        self._dimensions = job.locator.dimensions
+        formats.output_format(output, self._dimensions)  # refuses an ending that cannot be written
+        self.landmarks = output
+        self.measures = output.with_suffix(".measures.csv") if has_regions(job) else None
+
+    @property
+    def paths(self) -> list[Path]:
+        return [path for path in (self.landmarks, self.measures) if path]
+
+    def check(self, inputs: Iterable[AnyPath] = ()) -> None:
+        formats.check_output(self.landmarks, COMMAND, inputs, self._dimensions)
+        if self.measures:
+            check_output(self.measures, COMMAND)
+
+    def write(self, results: Callable[[], Iterable[Result]]) -> None:
+        """`results` is called for each table."""
+        self.check()  # again, as hours may have passed
+        formats.write((specimen for result in results() for specimen in result.specimens), self.landmarks)
+        formats.record_output(self.landmarks, COMMAND)
+        if self.measures:
+            header = ["image", "object", "label", "area" if self._dimensions == 2 else "volume", "unit", "status"]
+            rows = (row for result in results() for one in result.specimens for row in _measures(one, result.spacing))
+            write_table(self.measures, header, rows)
+            record_output(self.measures, COMMAND)
+
+
+def _measures(specimen: Specimen, spacing: tuple[float, float] | None) -> Iterator[list[object]]:
+    dimensions = specimen.points.shape[1]
+    unit = f"{'mm' if spacing or dimensions == 3 else 'px'}^{dimensions}"
+    for label, size in sorted(measure(specimen.scheme, specimen.points).items()):
+        rounded = float(f"{size * np.prod(spacing or 1):.7g}")
+        yield [specimen.name, specimen.object, label, rounded, unit, status_of(specimen)]
+
+
+def remove_scratch(hidden: Iterable[Path], targets: Iterable[Path]) -> None:
+    """Of some hidden files, remove those that are one of `targets` left half written by a killed run."""
+    leftovers = {path.with_name(match[1]): path for path in hidden if (match := _SCRATCH.fullmatch(path.name))}
+    for leftover in filter(None, map(leftovers.get, targets if leftovers else ())):
+        if leftover.is_dir():
+            shutil.rmtree(leftover)
+        else:
+            leftover.unlink()

@@ -1,0 +1,153 @@
+"""Whole batches: as a stream of results, or into a file by way of a journal."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
+from itertools import chain
+from os import PathLike
+from pathlib import Path
+
+import fewmark
+from fewmark.arrays import AnyPath
+from fewmark.batch.inputs import Boxes, list_images, match_boxes
+from fewmark.batch.job import Job, Result, Task
+from fewmark.batch.journal import Journal, open_journal
+from fewmark.batch.local import run_here
+from fewmark.batch.outputs import Tables, remove_scratch
+from fewmark.batch.plan import Plan
+from fewmark.batch.region_files import check_region_files, planned_region_files, save_region_files
+from fewmark.batch.summary import Summary
+from fewmark.data.matching import listed
+from fewmark.data.specimen import Specimen
+from fewmark.errors import FewmarkError
+from fewmark.files import digest
+from fewmark.locator import Locator, load
+from fewmark.workers import Progress
+
+Stream = Generator[tuple[Task, Result], None, None]
+
+
+def locate_each(
+    model: Locator | AnyPath,
+    images: AnyPath | Iterable[AnyPath],
+    *,
+    boxes: Boxes | None = None,
+    fast: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+) -> Iterator[Result]:
+    """The result for each image file, and each image below a folder, in order and as soon as it is ready."""
+    job = _job(model, fast)
+    paths = list_images(images, job.locator.dimensions)
+    plan = Plan(paths, match_boxes(boxes, paths, job.locator.dimensions))
+    return (result for _, result in _stream(job, plan, list(paths), jobs, scheduler))
+
+
+def locate_to_file(
+    model: Locator | AnyPath,
+    images: AnyPath | Iterable[AnyPath],
+    output: AnyPath,
+    *,
+    boxes: Boxes | None = None,
+    masks: AnyPath | None = None,
+    meshes: AnyPath | None = None,
+    fast: bool = False,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = lambda step, done, total: None,
+    note: Callable[[str], None] = lambda message: None,
+    afterwards: Callable[[Iterator[Specimen]], None] | None = None,
+) -> Summary:
+    """What `fewmark locate` does. Called again after an interruption, it continues.
+
+    masks, meshes: folders to save them in. note: hears of each unreadable image, and of other things worth telling.
+    afterwards: is given the specimens once the output is written; if it fails, no image need be searched again.
+    """
+    job = _job(model, fast)
+    tables = Tables(Path(output), job)
+    plan = _plan(model, job, images, boxes, masks, meshes)
+    with open_journal(tables.landmarks, job.locator.scheme, job.locator.dimensions) as journal:
+        others = [path for path in (model, boxes) if isinstance(path, str | PathLike)]
+        tables.check(chain(others, plan.images.values()))
+        check_region_files(job, plan)
+        _tidy(tables, plan)
+        summary, remaining = _resume(plan, journal, note)
+        with closing(_stream(job, plan, remaining, jobs, scheduler)) as stream:
+            for task, result in stream:
+                save_region_files(task, result)
+                journal.add(task, result)
+                summary.add(result)
+                if result.error:
+                    note(result.error)
+                progress("Locating", summary.images - summary.reused, len(remaining))
+        if len(summary.errors) < summary.images or not tables.landmarks.exists():
+            tables.write(lambda: _results(plan, journal, progress))
+            summary.outputs = tables.paths
+            if afterwards:
+                afterwards(specimen for result in _results(plan, journal, progress) for specimen in result.specimens)
+    if not summary.outputs:
+        raise FewmarkError(f"{output}: is left as it was, since no image could be searched.")
+    return summary
+
+
+def _job(model: Locator | AnyPath, fast: bool) -> Job:
+    return Job(load(model) if isinstance(model, str | PathLike) else model, fast)
+
+
+def _plan(
+    model: Locator | AnyPath,
+    job: Job,
+    images: AnyPath | Iterable[AnyPath],
+    boxes: Boxes | None,
+    masks: AnyPath | None,
+    meshes: AnyPath | None,
+) -> Plan:
+    method = f"{fewmark.__version__} {_identity(model)} {job.fast}"
+    mask_folder, mesh_folder = (None if folder is None else Path(folder).absolute() for folder in (masks, meshes))
+    paths = list_images(images, job.locator.dimensions, mask_folder)
+    return Plan(paths, match_boxes(boxes, paths, job.locator.dimensions), mask_folder, mesh_folder, method)
+
+
+def _identity(model: Locator | AnyPath) -> str:
+    if isinstance(model, str | PathLike):
+        return digest(model)
+    import joblib
+
+    return joblib.hash(model)
+
+
+def _tidy(tables: Tables, plan: Plan) -> None:
+    remove_scratch(tables.landmarks.parent.glob(".*"), tables.paths)
+    for folder in filter(None, (plan.masks, plan.meshes)):
+        remove_scratch(folder.rglob(".*"), (path for _, path in planned_region_files(plan)))
+
+
+def _resume(plan: Plan, journal: Journal, note: Callable[[str], None]) -> tuple[Summary, list[str]]:
+    """What an earlier run has done, and the names of the images that remain."""
+    summary, remaining = Summary(), []
+    for name, path in plan.images.items():
+        if not journal.empty and journal.holds(plan.task(name)):
+            summary.add(journal.result(name, Path(path)))
+        else:
+            remaining.append(name)
+    summary.reused = summary.images
+    if summary.reused:
+        note(f"Continuing an interrupted run: {summary.reused:,} of {len(plan.images):,} images are done.")
+    if plan.boxes and (unboxed := [name for name in remaining if name not in plan.boxes]):
+        note(f"With no box, searched whole: {listed(unboxed, 3)}.")
+    return summary, remaining
+
+
+def _stream(job: Job, plan: Plan, names: Sequence[str], jobs: int | None, scheduler: str | None) -> Stream:
+    tasks = map(plan.task, names)
+    if scheduler is None:
+        yield from run_here(job, tasks, len(names), jobs)
+    elif names:
+        from fewmark.batch.cluster import run_on_cluster
+
+        yield from run_on_cluster(job, tasks, len(names), scheduler)
+
+
+def _results(plan: Plan, journal: Journal, progress: Progress) -> Iterator[Result]:
+    for done, (name, path) in enumerate(plan.images.items(), 1):
+        yield journal.result(name, Path(path))
+        progress("Writing", done, len(plan.images))

@@ -1,0 +1,11 @@
+import numba
+
+from fewmark.cli.compiling import compiling_note
+
+
+def test_compiling_is_announced_once_and_compiled_code_is_silent(capsys):
+    double, halve = numba.njit(lambda x: 2 * x), numba.njit(lambda x: x / 2)
+    for expected in (1, 0):
+        with compiling_note():
+            assert halve(double(3)) == 3
+        assert capsys.readouterr().err.count("Compiling") == expected
