@@ -1,6 +1,8 @@
 """Outlines given as points in order: any number of them, from any start, either way round."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,16 +10,26 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.correspondence.boundary import Boundary, Part
 from fewmark.data.checks import describe
+from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
+from fewmark.formats import native
+from fewmark.formats.curves import read_curves, sidecar
 from fewmark.formats.readers import read_file, without_label_ending
-from fewmark.formats.text import LabelFile
+from fewmark.formats.tables import NAME_COLUMNS, Sheet, whole_table
+from fewmark.formats.text import LabelFile, at
 from fewmark.geometry.boundary import ring, signed_area
 
 
 def read_contours(files: Sequence[tuple[str, Path]]) -> list[Specimen]:
     """Every specimen in label files of any format. Unlike landmarks, they need not have the same points."""
-    return [one for name, path in files for one in read_file(LabelFile(path, without_label_ending(name), None, 1))[1]]
+    seen: Counter[str] = Counter()
+    specimens = []
+    for name, path in files:
+        for specimen in _ragged_table(path) or _read(name, path):
+            seen[specimen.name] += 1
+            specimens.append(replace(specimen, object=max(specimen.object, seen[specimen.name])))
+    return specimens
 
 
 def outline(specimens: Sequence[Specimen], closed: bool | None) -> list[Boundary]:
@@ -59,3 +71,27 @@ def _joined(curves: list[tuple[int, Array, bool]], closed: Sequence[bool] | Arra
         parts.append(Part(label, ring(start + np.arange(len(line)), bool(shut))))
         start += len(line)
     return Boundary(np.concatenate(lines), tuple(parts))
+
+
+def _read(name: str, path: Path) -> list[Specimen]:
+    specimens = read_file(LabelFile(path, without_label_ending(name)))[1]
+    if not sidecar(path).is_file():
+        return specimens
+    return [replace(one, scheme=read_curves(sidecar(path), one.scheme)) for one in specimens]
+
+
+def _ragged_table(path: Path) -> list[Specimen]:
+    """The contours of a table in which they differ in length, as a table of landmarks may not; otherwise none."""
+    sheet = Sheet.find(path, native.is_header) if path.suffix.lower() in (".csv", ".tsv", ".txt") else None
+    if sheet is None or sheet.column("z") is not None or (names := sheet.column(*NAME_COLUMNS)) is None:
+        return []
+    table, objects, rows = whole_table(sheet), sheet.column("object"), defaultdict(list)
+    for index, row in enumerate(table.rows):
+        rows[row[names], "" if objects is None else row[objects]].append(index)
+    if len(set(map(len, rows.values()))) < 2:
+        return []
+    columns = [sheet.column(axis) or 0 for axis in "xy"]
+    points = np.column_stack([sheet.numbers([row[column] for row in table.rows], table.lines) for column in columns])
+    return [
+        Specimen(name, points[own], Scheme(()), origin=at(path, table.lines[own[0]])) for (name, _), own in rows.items()
+    ]

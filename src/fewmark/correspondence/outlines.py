@@ -120,7 +120,7 @@ def _cheapest_loop(misfit: Array, steps: Array) -> Array:
 
 
 def _cheapest_path(misfit: Array, steps: Array, pinned: bool) -> Array:
-    """A place for each node, by dynamic programming: from the first place to the last, or else anywhere round a loop."""
+    """A place for each node, by dynamic programming: from first place to last, or else anywhere round a loop."""
     count, places = misfit.shape
     totals = np.full((count, _LONGEST_STEP + places), np.inf, np.float32)
     totals[0, _LONGEST_STEP:] = np.where(np.arange(places) == 0, 0, np.inf) if pinned else misfit[0]

@@ -1,6 +1,6 @@
 """Which way round each specimen lies: turned any way, and perhaps a mirror image."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -16,10 +16,11 @@ from fewmark.geometry.pose import Pose, rotation
 _REACH, _CELLS = 2.5, 24
 _SHORTLIST = 3
 _TRIAL = [(12, 0.03, 0.2)] * 2 + [(20, 0.015, 0.2)] * 3
-_CLEARLY = 0.7
-"""A turn or a reflection must bring the cost below this share before we believe that the group has any."""
-_SLIGHTLY = 0.95
-"""Once it has, each specimen needs only this."""
+_CLEARLY, _NOTICEABLY = 1.4, 0.002
+"""A turn or a reflection must cut the cost by this factor and this amount before we believe that a group has any."""
+_UNMISTAKABLY = 0.005
+_SLIGHTLY = 1.05
+"""Once it has, each specimen needs only this factor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,16 +90,24 @@ class PoseSearch:
 
 def choose(group: Sequence[Sequence[Candidate]]) -> list[Pose]:
     """Each specimen's best pose. Near-symmetric shapes stay as they lie unless the group shows that some do not."""
-    costs = np.full((len(group), 2, 2), np.inf)
-    for row, candidates in zip(costs, group):
-        for one in candidates:
-            kind = int(one.pose.mirrored), int(one.turned)
-            row[kind] = min(row[kind], one.cost)
-    mirroring, turning = _penalty(costs.min(axis=2)), _penalty(costs.min(axis=1))
-    return [
-        min(candidates, key=lambda one: one.cost * mirroring**one.pose.mirrored * turning**one.turned).pose
-        for candidates in group
-    ]
+    costs = _best_costs(group)
+    mirroring, turning = _surcharge(costs.min(axis=2)), _surcharge(costs.min(axis=1))
+
+    def price(one: Candidate) -> float:
+        return one.cost + one.pose.mirrored * mirroring(one.cost) + one.turned * turning(one.cost)
+
+    return [min(candidates, key=price).pose for candidates in group]
+
+
+def has_two_hands(group: Sequence[Sequence[Candidate]]) -> bool:
+    """Whether specimens are plainly left or right, as against leaning either way by any amount.
+
+    Reflecting those that lean one way would fold a real mode of variation in half. The gain from the better hand
+    tells the two apart: its quartiles are close for two clusters, and about 1 to 3 for one spread round zero.
+    """
+    costs = _best_costs(group).min(axis=2)
+    lower, upper = np.percentile(np.abs(costs[:, 0] - costs[:, 1]), [25, 75])
+    return bool(lower > min(0.5 * upper, _UNMISTAKABLY))
 
 
 def chain(*poses: Pose) -> Pose:
@@ -109,10 +118,21 @@ def chain(*poses: Pose) -> Pose:
     return Pose(matrix, shift)
 
 
-def _penalty(costs: Array) -> float:
-    """The factor on the cost of a freedom, from each specimen's (m, 2) best costs without it and with it."""
-    clear = np.count_nonzero(costs[:, 1] < _CLEARLY * costs[:, 0])
-    return 1 / (_SLIGHTLY if clear >= 0.15 * len(costs) else _CLEARLY)
+def _best_costs(group: Sequence[Sequence[Candidate]]) -> Array:
+    """(m, 2, 2): by specimen, whether mirrored and whether turned."""
+    costs = np.full((len(group), 2, 2), np.inf)
+    for row, candidates in zip(costs, group):
+        for one in candidates:
+            kind = int(one.pose.mirrored), int(one.turned)
+            row[kind] = min(row[kind], one.cost)
+    return costs
+
+
+def _surcharge(costs: Array) -> Callable[[float], float]:
+    """What a freedom adds to a cost, from each specimen's (m, 2) best costs without it and with it."""
+    if np.mean(_CLEARLY * costs[:, 1] + _NOTICEABLY < costs[:, 0]) >= 0.15:
+        return lambda cost: (_SLIGHTLY - 1) * cost
+    return lambda cost: (_CLEARLY - 1) * cost + _NOTICEABLY
 
 
 def _shortlist(matrices: Array, costs: Array) -> list[int]:

@@ -11,7 +11,7 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.correspondence import outlines, surfaces
 from fewmark.correspondence.boundary import Boundary
-from fewmark.correspondence.posing import Candidate, PoseSearch, chain, choose
+from fewmark.correspondence.posing import Candidate, PoseSearch, chain, choose, has_two_hands
 from fewmark.correspondence.remeshing import remesh
 from fewmark.correspondence.warping import Basis, fit_warp
 from fewmark.geometry.pose import Pose, fit_pose
@@ -90,18 +90,18 @@ def register(specimens: Sequence[Boundary], count: int, mirror: bool, each: Runn
 
     The most typical specimen is carried onto the others; their mean is meshed afresh and carried onto them all.
     """
-
-    def carry(template: Template, group: Sequence[Boundary], purpose: str) -> list[Placement]:
-        poses = choose(each(f"Aligning {purpose}", partial(template.poses, mirror=mirror), group))
-        return each(f"Fitting {purpose}", lambda pair: template.place(*pair), list(zip(group, poses)))
-
     ranked = _by_typicality(specimens)
-    template = Template(remesh(ranked[0], count))
+    template, folded = Template(remesh(ranked[0], count)), False
     if len(specimens) > 1:
-        spread = np.unique(np.linspace(0, len(ranked) - 1, _MOST_FOR_THE_MEAN).astype(int))
-        first = carry(template, [ranked[index] for index in spread], "for the mean")
-        template = Template(remesh(template.mean(first), count))
-    placements = carry(template, specimens, "specimens")
+        some = [ranked[index] for index in np.unique(np.linspace(0, len(ranked) - 1, _MOST_FOR_THE_MEAN).astype(int))]
+        poses = choose(each("Aligning for the mean", partial(template.poses, mirror=mirror), some))
+        first = each("Finding the mean", lambda pair: template.place(*pair), list(zip(some, poses)))
+        template, folded = Template(remesh(template.mean(first), count)), any(pose.mirrored for pose in poses)
+    candidates = each("Aligning", partial(template.poses, mirror=mirror), specimens)
+    poses = choose(candidates)
+    if (folded or any(pose.mirrored for pose in poses)) and not has_two_hands(candidates):
+        return register(specimens, count, False, each)
+    placements = each("Fitting", lambda pair: template.place(*pair), list(zip(specimens, poses)))
     mean = template.mean(placements)
     if 2 * sum(one.mirrored for one in placements) <= len(placements):
         return mean, placements

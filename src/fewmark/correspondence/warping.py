@@ -16,7 +16,7 @@ from fewmark.correspondence.boundary import Samples
 from fewmark.correspondence.remeshing import farthest_points
 from fewmark.geometry.pose import Pose, fit_pose
 
-_KERNELS = ((1.2, 0.15), (0.6, 0.06), (0.3, 0.025))
+_KERNELS = ((1.8, 0.35), (0.8, 0.08), (0.35, 0.02))
 """The width and the standard deviation of each Gaussian part of the displacement's prior."""
 _STRETCH = 0.25
 """The standard deviation of its linear part."""
@@ -99,7 +99,7 @@ def fit_warp(source: Samples, modes: Array, target: Samples, stages: Sequence[St
 
 
 def solve(modes: Array, offsets: Array, normals: Array, tolerance: float, grip: float = _GRIP) -> Array:
-    """The (t, d) C that minimises mean(((modes C - offset) . normal)^2 + grip |modes C - offset|^2) + tolerance^2 |C|^2."""
+    """The (t, d) C that minimises mean((r . normal)^2 + grip |r|^2) + tolerance^2 |C|^2, r = modes C - offsets."""
     (count, rank), d = modes.shape, offsets.shape[1]
     rows = (modes[:, :, None] * normals[:, None, :]).reshape(count, -1)
     system = rows.T @ rows + np.kron(grip * modes.T @ modes + count * tolerance**2 * np.eye(rank), np.eye(d))

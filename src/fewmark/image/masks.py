@@ -13,9 +13,9 @@ from fewmark.image import medical, pictures
 from fewmark.image.grid import Image
 from fewmark.image.read import is_picture
 
-_LOSSLESS = (".png", ".tif", ".tiff", ".bmp")
+_LOSSLESS = (".png", ".tif", ".tiff")
 _SOFT_EDGE = 4
-"""Values that cover less than 1 / this of their pixels' neighbours are a blurred edge, not regions."""
+"""Grey values are a blurred edge, not regions, if at most one in this many equals its neighbours."""
 
 
 def read_mask(path: AnyPath) -> Image:
@@ -29,9 +29,7 @@ def read_mask(path: AnyPath) -> Image:
         if stored.pixels.ndim == len(stored.affine):
             raise FewmarkError(f"{path}: has {stored.pixels.shape[-1]} layers. Export it as a single label map.")
         return replace(stored, pixels=to_labels(stored.pixels, path))
-    with pictures.opened(path) as picture:
-        values = pictures.upright(_picture_values(picture), picture)
-    return Image(to_labels(values, path), np.eye(3))
+    return Image(to_labels(_read_values(path), path), np.eye(3))
 
 
 def to_labels(values: Array, name: object) -> Array:
@@ -59,7 +57,7 @@ def write_mask(labels: Array, like: Image, path: AnyPath) -> None:
     labels = labels.astype(np.min_scalar_type(int(labels.max())), copy=False)
     with replacing(path) as scratch:
         if name.endswith(_LOSSLESS):
-            PIL.Image.fromarray(labels).save(scratch)
+            _as_picture(labels).save(scratch)
         else:
             medical.write_volume(labels, like, scratch)
 
@@ -82,6 +80,18 @@ def _describe(image: Image) -> str:
         return size
     first, last = (", ".join(f"{value:.5g}" for value in corner) for corner in image.corners[[0, -1]])
     return f"{size}, from {first} to {last} mm"
+
+
+def _as_picture(labels: Array) -> PIL.Image.Image:
+    """Labels too large for 16 bits came from colours, and go back to them."""
+    return PIL.Image.fromarray(labels if labels.itemsize <= 2 else (labels[..., None] >> [16, 8, 0]).astype(np.uint8))
+
+
+def _read_values(path: Path) -> Array:
+    if (deep := pictures.deep_tiff(path)) is not None:
+        return deep if deep.ndim == 2 else deep[..., :3].max(axis=-1)
+    with pictures.opened(path) as picture:
+        return pictures.upright(_picture_values(picture), picture)
 
 
 def _picture_values(picture: PIL.Image.Image) -> Array:

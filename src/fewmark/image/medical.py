@@ -1,7 +1,14 @@
 """DICOM, NIfTI, NRRD and MetaImage through SimpleITK, whose coordinates are LPS millimetres like ours."""
 
+import gzip
 import math
+import os
+import shutil
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -62,9 +69,13 @@ def write_volume(values: Array, like: Image, path: Path) -> None:
         image.SetOrigin(like.affine[:3, 3].tolist())
     elif like.spacing:
         image.SetSpacing(like.spacing)
+    # ITK picks the format by the ending, in lower case only.
+    lower = path.with_name(path.name.lower())
     try:
-        itk.WriteImage(image, str(path), useCompression=True)
+        itk.WriteImage(image, str(lower), useCompression=True)
+        lower.replace(path)
     except RuntimeError as error:
+        lower.unlink(missing_ok=True)
         raise OSError(0, _reason(error)) from error
 
 
@@ -72,15 +83,46 @@ def _read_file(path: Path) -> Any:
     if not path.is_file():
         raise FewmarkError(f"{path}: does not exist. Check the path.")
     reader = medical_library("SimpleITK", path).ImageFileReader()
-    reader.SetFileName(str(path))
     ending = next((ending for ending in _READERS if path.name.lower().endswith(ending)), "")
     reader.SetImageIO("GDCMImageIO" if is_dicom(path) else _READERS.get(ending, ""))
     try:
-        reader.ReadImageInformation()
-        _check_size(math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), path)
-        return reader.Execute()
-    except RuntimeError as error:
-        raise FewmarkError(f"{path}: is damaged or cut short ({_reason(error)}). Copy or export it again.") from error
+        with _apart_from_twin(path) as alone:
+            reader.SetFileName(str(alone))
+            reader.ReadImageInformation()
+            _check_size(math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), path)
+            if ending.startswith(".nii"):
+                _check_nifti_length(reader, path)
+            return reader.Execute()
+    except (RuntimeError, EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise FewmarkError(f"{path}: cannot be read ({_reason(error)}). Copy or export it again.") from error
+
+
+@contextmanager
+def _apart_from_twin(path: Path) -> Iterator[Path]:
+    """Asked for a.nii.gz, ITK takes the voxels from a.nii if that lies beside it."""
+    if path.suffix.lower() != ".gz" or not path.with_suffix("").exists():
+        yield path
+        return
+    with TemporaryDirectory() as folder:
+        yield Path(shutil.copyfile(path, Path(folder) / path.name))
+
+
+def _check_nifti_length(header: Any, path: Path) -> None:
+    """ITK fills whatever is missing from a NIfTI file with zeros, and says nothing."""
+    voxels = math.prod(
+        int(header.GetMetaData(f"dim[{axis}]")) for axis in range(1, int(header.GetMetaData("dim[0]")) + 1)
+    )
+    needed = int(float(header.GetMetaData("vox_offset"))) + voxels * int(header.GetMetaData("bitpix")) // 8
+    length = path.stat().st_size
+    with path.open("rb") as file:
+        if file.read(2) == b"\x1f\x8b":
+            file.seek(-4, os.SEEK_END)
+            length = int.from_bytes(file.read(), "little")  # a whole gzip stream ends with its length
+            if length != needed:
+                with gzip.open(path) as stream:
+                    length = stream.seek(0, os.SEEK_END)
+    if length < needed:
+        raise EOFError(f"it is cut short at {length:,} of {needed:,} bytes")
 
 
 def _read_series(folder: Path) -> Image:
@@ -116,5 +158,6 @@ def _pixel_spacing(image: Any, axes: list[int]) -> tuple[float, float] | None:
     return None
 
 
-def _reason(error: RuntimeError) -> str:
-    return str(error).strip().splitlines()[-1].rpartition("): ")[2].removeprefix("sitk::ERROR: ").rstrip(".")
+def _reason(error: Exception) -> str:
+    last = str(error).strip().splitlines()[-1].rpartition("): ")[2].removeprefix("sitk::ERROR: ").rstrip(".")
+    return "its data is absent or cut short" if last.startswith("Reason:") else last

@@ -14,6 +14,7 @@ from fewmark.arrays import Array
 from fewmark.errors import FewmarkError
 from fewmark.image.grey import on_white, to_grey
 from fewmark.image.grid import Image
+from fewmark.image.tiff import read_deep_tiff, too_large
 
 PICTURE_ENDINGS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm")
 
@@ -45,12 +46,9 @@ def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
     except FewmarkError:
         raise
     except PIL.Image.DecompressionBombError as error:
-        limit = 2 * (PIL.Image.MAX_IMAGE_PIXELS or 0) // 10**6
-        raise FewmarkError(f"{path}: is larger than the limit of {limit} megapixels. Crop or shrink it.") from error
+        raise too_large(path) from error
     except PIL.UnidentifiedImageError as error:
-        raise FewmarkError(
-            f"{path}: is not a picture that fewmark can read. Save it as JPEG, PNG, or TIFF of up to 32 bits."
-        ) from error
+        raise FewmarkError(f"{path}: is not a picture that fewmark can read. Save it as JPEG, PNG or TIFF.") from error
     except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error) as error:
         if getattr(error, "strerror", None):
             raise FewmarkError(f"{path}: cannot be read ({error}). Check the path and its permissions.") from error
@@ -59,12 +57,20 @@ def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
 
 def read_picture(path: Path, reduce: float = 1) -> Image:
     """Grey values. A JPEG is decoded at 1/2, 1/4 or 1/8 of its size where `reduce` allows."""
+    if (values := deep_tiff(path)) is not None:
+        return Image(to_grey(values, 2, path), np.eye(3))
     with opened(path) as picture:
         if picture.format in ("JPEG", "MPO"):
             return _read_jpeg(picture, reduce)
         if _has_deep_colour(picture):
             return Image(to_grey(_deep_colour(picture, path), 2, path), np.eye(3))
         return from_pillow(picture, path)
+
+
+def deep_tiff(path: Path) -> Array | None:
+    """The upright values of a TIFF that Pillow cannot be trusted with; None for any other file."""
+    deep = read_deep_tiff(path)
+    return None if deep is None else _turned(deep[0], _TURNS.get(deep[1], _UPRIGHT))
 
 
 def from_pillow(picture: PIL.Image.Image, name: object) -> Image:
@@ -82,7 +88,11 @@ def is_deep(picture: PIL.Image.Image) -> bool:
 
 def upright(pixels: Array, picture: PIL.Image.Image) -> Array:
     """A view of `picture`'s loaded (y, x[, channel]) pixels after its EXIF orientation."""
-    swap, step_x, step_y = _turn(picture)
+    return _turned(pixels, _turn(picture))
+
+
+def _turned(pixels: Array, turn: tuple[bool, int, int]) -> Array:
+    swap, step_x, step_y = turn
     return (pixels.swapaxes(0, 1) if swap else pixels)[::step_y, ::step_x]
 
 

@@ -57,7 +57,7 @@ def as_image(source: Any, dimensions: int = 2, reduce: float = 1) -> Image:
 def image_size(path: AnyPath) -> tuple[int, int]:
     """(width, height) as a viewer shows it."""
     path = Path(path)
-    if not is_picture(path):
+    if not _is_for_pillow(path):
         height, width = as_image(path).pixels.shape
         return width, height
     with pictures.opened(path) as picture:
@@ -67,7 +67,7 @@ def image_size(path: AnyPath) -> tuple[int, int]:
 def read_colour(path: AnyPath) -> PIL.Image.Image:
     """The pixels of `read_image` in 8-bit RGB, for display. Deeper images come in grey, stretched to fill the range."""
     path = Path(path)
-    if is_picture(path):
+    if _is_for_pillow(path):
         with pictures.opened(path) as picture:
             if not pictures.is_deep(picture):
                 return PIL.Image.fromarray(pictures.upright(np.asarray(on_white(picture).convert("RGB")), picture))
@@ -75,11 +75,15 @@ def read_colour(path: AnyPath) -> PIL.Image.Image:
 
 
 def is_picture(path: Path) -> bool:
-    """Whether it is for Pillow to read, not SimpleITK."""
+    """Whether it is an ordinary picture, as against a file for SimpleITK."""
     name = path.name.lower()
     if name.endswith(pictures.PICTURE_ENDINGS):
         return True
     return not (name.endswith(medical.MEDICAL_ENDINGS) or path.is_dir() or is_dicom(path))
+
+
+def _is_for_pillow(path: Path) -> bool:
+    return is_picture(path) and pictures.deep_tiff(path) is None
 
 
 def _grey(stored: Image, name: object) -> Image:
