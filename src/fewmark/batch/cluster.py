@@ -1,10 +1,11 @@
 """A job on the workers of a Dask scheduler, which must see the images at the same paths."""
 
+import logging
 import secrets
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import fewmark
@@ -23,15 +24,27 @@ _SECONDS_BETWEEN_COUNTS = 2
 
 def run_on_cluster(job: Job, tasks: Iterable[Task], total: int, address: str) -> Iterator[tuple[Task, Result]]:
     """Each of at most `total` tasks with its result, in order. Workers may come and go meanwhile."""
-    with _connect(address) as client:
+    with _quiet_client(), _connect(address) as client:
         cluster = Cluster(client, job)
         try:
             cluster.deliver()
             yield from distribute(job, cluster, tasks, total)
         except (CancelledError, OSError, distributed.client.ClosedClientError) as error:
-            raise FewmarkError(f"{address}: the scheduler was lost ({error}). Start it again.") from error
+            raise FewmarkError(f"{address}: the scheduler was lost. Start it again.") from error
         finally:
             cluster.withdraw()
+
+
+@contextmanager
+def _quiet_client() -> Iterator[None]:
+    """On losing its scheduler the client logs pages of tracebacks, which would bury the one message that helps."""
+    logger = logging.getLogger("distributed.client")
+    level = logger.level
+    logger.setLevel(logging.CRITICAL)
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
 
 
 def _connect(address: str) -> distributed.Client:

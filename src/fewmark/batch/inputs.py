@@ -1,5 +1,6 @@
 """Which images a batch holds, and which boxes belong to each."""
 
+import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -25,7 +26,8 @@ def list_images(paths: AnyPath | Iterable[AnyPath], dimensions: int, masks: Path
         found = [(name, path) for name, path in found if not _is_saved_mask(path, masks)]
     if not found:
         raise FewmarkError(f"{listed(map(str, given))}: no images found. Give image files, or folders that hold some.")
-    return {name: str(path.absolute()) for name, path in found}  # a string takes a fifth of a Path's memory
+    here = str(Path.cwd())
+    return {name: os.path.join(here, path) for name, path in found}  # noqa: PTH118 (a string takes less memory)
 
 
 def _is_saved_mask(path: Path, masks: Path) -> bool:

@@ -9,11 +9,16 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.data.specimen import Specimen
+from fewmark.data.regions import measure, rasterise, write_mesh
+from fewmark.data.specimen import Source, Specimen, Status
 from fewmark.errors import FewmarkError
 from fewmark.image.grid import Image
+from fewmark.image.masks import write_mask
 from fewmark.image.read import as_image
 from fewmark.locator import Locator
+
+PREDICTED: tuple[Source, ...] = ("predicted",)
+_FAILED: tuple[Status, ...] = ("failed",)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +41,8 @@ class Result:
 
     specimens: tuple[Specimen, ...]
     """One for each box, in their order; with no box, every one found, best first, or else a single failed one."""
+    measures: tuple[dict[int, float], ...]
+    """For each specimen, the area or volume of each label: in pixels if 2-D with no spacing, else in millimetres."""
     spacing: tuple[float, float] | None = None
     """Millimetres per pixel along x and y, where a 2-D file states them."""
     error: str | None = None
@@ -56,7 +63,8 @@ class Job:
 
     def give_up(self, task: Task, error: str) -> Result:
         """The result of an image that cannot be searched."""
-        return Result(self._failures(task), error=error)
+        specimens = self._failures(task)
+        return Result(specimens, _measures(specimens, None), error=error)
 
     def _attempt(self, task: Task) -> Result:
         try:
@@ -72,7 +80,7 @@ class Job:
         source = task.path if leave_undecoded else as_image(task.path, self.locator.dimensions)
         spacing = source.spacing if isinstance(source, Image) else None
         specimens = tuple(self._scaled(specimen, spacing) for specimen in self._find(source, task))
-        return Result(specimens, spacing, files=self._files(task, source, specimens))
+        return Result(specimens, _measures(specimens, spacing), spacing, files=self._files(task, source, specimens))
 
     def _find(self, source: Path | Image, task: Task) -> Sequence[Specimen]:
         if task.boxes:
@@ -89,9 +97,9 @@ class Job:
             np.full((count, self.locator.dimensions), np.nan),
             self.locator.scheme,
             task.path,
-            sources=("predicted",) * count,
+            sources=PREDICTED * count,
             radius=np.full(count, np.nan),
-            statuses=("failed",) * count,
+            statuses=_FAILED * count,
         )
         return tuple(replace(failure, object=number) for number in range(1, max(len(task.boxes), 1) + 1))
 
@@ -103,11 +111,6 @@ class Job:
         return specimen
 
     def _files(self, task: Task, source: Path | Image, specimens: Sequence[Specimen]) -> dict[Path, bytes]:
-        if not (task.mask or task.mesh):
-            return {}
-        from fewmark.data.regions import write_mesh
-        from fewmark.image.masks import write_mask
-
         writers: dict[Path, Callable[[Path], None]] = {}
         if task.mask:
             image = as_image(source, self.locator.dimensions)
@@ -123,10 +126,12 @@ def numbered(mesh: Path, number: int) -> Path:
     return mesh if number == 1 else mesh.with_suffix(f".object{number}{mesh.suffix}")
 
 
+def _measures(specimens: Sequence[Specimen], spacing: tuple[float, float] | None) -> tuple[dict[int, float], ...]:
+    return tuple(measure(specimen.scheme, specimen.points * (spacing or 1)) for specimen in specimens)
+
+
 def _labels(specimens: Sequence[Specimen], image: Image) -> Array:
     """All the specimens in one label image, the earlier on top."""
-    from fewmark.data.regions import rasterise
-
     layers = (rasterise(specimen.scheme, specimen.points, image) for specimen in specimens)
     labels = next(layers)
     for layer in layers:

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.batch.job import Result, Task
+from fewmark.batch.job import PREDICTED, Result, Task
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
@@ -46,14 +46,15 @@ class Journal:
         """Commit a result whose files have been saved. One with an error has no stamp, and so is tried again."""
         files = {str(path): digest(path) for path in result.files}
         facts = [[getattr(specimen, fact) for fact in _FACTS] for specimen in result.specimens]
-        numbers = np.array([np.c_[specimen.points, specimen.radius] for specimen in result.specimens], "<f8")
+        measures = [sorted(sizes.items()) for sizes in result.measures]
+        numbers = np.array([np.column_stack([one.points, np.asarray(one.radius)]) for one in result.specimens], "<f8")
         self._database.execute(
             "INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?)",
             (
                 _key(task.name),
                 None if result.error else task.stamp,
                 json.dumps(files),
-                json.dumps([result.spacing, result.error, facts], default=np.generic.item),
+                json.dumps([facts, measures, result.spacing, result.error], default=np.generic.item),
                 numbers.tobytes(),
             ),
         )
@@ -62,10 +63,10 @@ class Journal:
     def result(self, name: str, path: Path) -> Result:
         """What was last added for an image, without its files."""
         row = self._database.execute("SELECT facts, numbers FROM results WHERE name = ?", (_key(name),)).fetchone()
-        spacing, error, facts = json.loads(row[0])
+        facts, measures, spacing, error = json.loads(row[0])
         numbers = np.frombuffer(row[1], "<f8").reshape(len(facts), -1, self._dimensions + 1)
         specimens = (self._specimen(name, path, index + 1, facts[index], rows) for index, rows in enumerate(numbers))
-        return Result(tuple(specimens), spacing and tuple(spacing), error)
+        return Result(tuple(specimens), tuple(map(dict, measures)), spacing and tuple(spacing), error)
 
     def _specimen(self, name: str, path: Path, number: int, facts: list, rows: Array) -> Specimen:
         scale, unit, mirrored, statuses = facts
@@ -78,7 +79,7 @@ class Journal:
             scale=scale,
             unit=unit,
             mirrored=mirrored,
-            sources=("predicted",) * len(rows),
+            sources=PREDICTED * len(rows),
             radius=rows[:, -1],
             statuses=tuple(statuses),
         )

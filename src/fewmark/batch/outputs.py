@@ -5,15 +5,11 @@ import shutil
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
-import numpy as np
-
 from fewmark import formats
 from fewmark.arrays import AnyPath
 from fewmark.batch.job import Job, Result
 from fewmark.batch.region_files import COMMAND, has_regions
 from fewmark.batch.summary import status_of
-from fewmark.data.regions import measure
-from fewmark.data.specimen import Specimen
 from fewmark.files import check_output, record_output
 from fewmark.formats.tables import write_table
 
@@ -46,17 +42,16 @@ class Tables:
         formats.record_output(self.landmarks, COMMAND)
         if self.measures:
             header = ["image", "object", "label", "area" if self._dimensions == 2 else "volume", "unit", "status"]
-            rows = (row for result in results() for one in result.specimens for row in _measures(one, result.spacing))
+            rows = (row for result in results() for row in _measure_rows(result, self._dimensions))
             write_table(self.measures, header, rows)
             record_output(self.measures, COMMAND)
 
 
-def _measures(specimen: Specimen, spacing: tuple[float, float] | None) -> Iterator[list[object]]:
-    dimensions = specimen.points.shape[1]
-    unit = f"{'mm' if spacing or dimensions == 3 else 'px'}^{dimensions}"
-    for label, size in sorted(measure(specimen.scheme, specimen.points).items()):
-        rounded = float(f"{size * np.prod(spacing or 1):.7g}")
-        yield [specimen.name, specimen.object, label, rounded, unit, status_of(specimen)]
+def _measure_rows(result: Result, dimensions: int) -> Iterator[list[object]]:
+    unit = f"{'mm' if result.spacing or dimensions == 3 else 'px'}^{dimensions}"
+    for specimen, sizes in zip(result.specimens, result.measures):
+        for label, size in sizes.items():
+            yield [specimen.name, specimen.object, label, float(f"{size:.7g}"), unit, status_of(specimen)]
 
 
 def remove_scratch(hidden: Iterable[Path], targets: Iterable[Path]) -> None:

@@ -64,7 +64,7 @@ def command(
                 scheduler=scheduler,
                 progress=progress,
                 note=note,
-                afterwards=report and partial(_write_report, path=report, jobs=jobs, progress=progress),
+                afterwards=partial(_write_report, path=report, jobs=jobs, progress=progress) if report else None,
             )
     except KeyboardInterrupt:
         note(f"Stopped. {TO_CONTINUE}" if journal_path(output).exists() else "Stopped.")
