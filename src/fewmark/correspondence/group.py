@@ -138,8 +138,8 @@ def _scheme(mean: Boundary) -> Scheme:
 
 def _specimen(source: Source, placement: Placement, scheme: Scheme, any_mirrored: bool) -> Specimen:
     mirrored = placement.mirrored if any_mirrored else None
-    per_point = {"sources": None, "radius": None, "statuses": None}
-    return replace(source.specimen, points=placement.points, scheme=scheme, mirrored=mirrored, **per_point)
+    bare = replace(source.specimen, sources=None, radius=None, statuses=None)
+    return replace(bare, points=placement.points, scheme=scheme, mirrored=mirrored)
 
 
 def _fidelity(source: Source, placement: Placement, mean: Boundary, scheme: Scheme) -> quality.Fidelity:
@@ -151,15 +151,22 @@ def _fidelity(source: Source, placement: Placement, mean: Boundary, scheme: Sche
     return quality.fidelity(found, source.boundary, overlap)
 
 
+def _is_closed(source: Source) -> bool:
+    return all(part.closed for part in source.boundary.parts)
+
+
 def _notes(
     sources: Sequence[Source], specimens: Sequence[Specimen], fidelities: Sequence[quality.Fidelity]
 ) -> Iterator[str]:
+    usually_closed = 2 * sum(map(_is_closed, sources)) >= len(sources)
     for source, specimen, fit in zip(sources, specimens, fidelities):
         yield from (f"{note}." for note in source.notes)
         if missing := np.isnan(specimen.points[:, 0]).sum():
             yield f"{source.where}: lacks a part that others have, so {missing:,} of its landmarks are missing."
         if extra := max(0, len(source.boundary.parts) - len(specimen.scheme.curves + specimen.scheme.surfaces)):
             yield f"{source.where}: pieces or holes that most others lack were left out: {extra}."
+        if (closed := _is_closed(source)) != usually_closed:
+            yield f"{source.where}: is {'closed' if closed else 'open'}, unlike most others. Is it whole?"
         if fit.percent > _POOR_PERCENT or (fit.dice is not None and fit.dice < _POOR_DICE):
             overlap = "" if fit.dice is None else f", Dice {fit.dice:.2f}"
             yield f"{source.where}: is poorly reproduced (residual {fit.percent:.1f}%{overlap}). Is it like the rest?"

@@ -1,5 +1,6 @@
 """Triangle meshes: reading and repairing them, and who neighbours whom."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -23,9 +24,12 @@ def read_mesh(path: Path) -> tuple[Array, Array]:
     trimesh = medical_library("trimesh", path)
     try:
         mesh = trimesh.load(str(path), path.suffix.lower()[1:], force="mesh", process=False, skip_materials=True)
-        return np.asarray(mesh.vertices), np.asarray(mesh.faces)
+        vertices, faces = np.asarray(mesh.vertices), np.asarray(mesh.faces)
     except Exception as error:  # each of trimesh's parsers fails in its own way
         raise FewmarkError(f"{path}: is not a readable mesh ({error}). Export it again.") from error
+    if len(faces) < (stated := _stated_faces(path)):
+        raise FewmarkError(f"{path}: is cut short, at {len(faces):,} of {stated:,} faces. Copy or export it again.")
+    return vertices, faces
 
 
 def repair(vertices: Array, faces: Array, name: object) -> tuple[Boundary, list[str]]:
@@ -57,6 +61,22 @@ def neighbour_means(boundary: Boundary) -> sparse.csr_array:
     edges = unique_edges(boundary.faces)[0]
     links = graph(edges, np.ones(len(edges)), len(boundary.points))
     return (sparse.diags_array(1 / np.maximum(links.sum(axis=1), 1)) @ links).tocsr()
+
+
+def smoothed(boundary: Boundary, rounds: int) -> Boundary:
+    """Taubin's filter, which does not shrink what it smooths."""
+    means, points = neighbour_means(boundary), boundary.points
+    for _ in range(rounds):
+        points = points + 0.5 * (means @ points - points)
+        points = points - 0.53 * (means @ points - points)
+    return Boundary(points, boundary.parts)
+
+
+def _stated_faces(path: Path) -> int:
+    """The count in an OFF or PLY header, which trimesh does not hold a text file to."""
+    with path.open("rb") as file:
+        found = re.search(rb"\A\w*OFF\s+\d+\s+(\d+)|^element face (\d+)", file.read(4096), re.MULTILINE)
+    return int(found[1] or found[2]) if found else 0
 
 
 def _welded(vertices: Array, faces: Array, name: object) -> tuple[Array, Array]:

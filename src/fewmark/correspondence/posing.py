@@ -1,6 +1,6 @@
 """Which way round each specimen lies: turned any way, and perhaps a mirror image."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -10,7 +10,7 @@ from scipy.spatial.transform import Rotation
 
 from fewmark.arrays import Array
 from fewmark.correspondence.boundary import Boundary, Samples
-from fewmark.correspondence.warping import Basis, fit_warp
+from fewmark.correspondence.warping import Basis, Pliable, fit_warp
 from fewmark.geometry.pose import Pose, rotation
 
 _REACH, _CELLS = 2.5, 24
@@ -39,8 +39,7 @@ class PoseSearch:
     """
 
     def __init__(self, template: Boundary, basis: Basis) -> None:
-        self._samples = template.sample(300)
-        self._modes = basis(self._samples.points)
+        self._pliable = Pliable.of(template.sample(300), basis)
         dense = template.sample(1500, with_rim=False)
         self._axes = _principal_axes(dense.points)
         self._labels = np.unique(dense.groups)
@@ -59,7 +58,7 @@ class PoseSearch:
         candidates = []
         for index in _shortlist(matrices, costs):
             pose = Pose(matrices[index], shifts[index])
-            warp = fit_warp(self._samples, self._modes, many.moved(pose), _TRIAL)
+            warp = fit_warp(self._pliable, many.moved(pose), _TRIAL)
             pose = chain(standard, pose, warp.pose.inverse())
             candidates.append(Candidate(pose, warp.cost, bool(_turned(pose.matrix / pose.scale))))
         return candidates
@@ -91,12 +90,11 @@ class PoseSearch:
 def choose(group: Sequence[Sequence[Candidate]]) -> list[Pose]:
     """Each specimen's best pose. Near-symmetric shapes stay as they lie unless the group shows that some do not."""
     costs = _best_costs(group)
-    mirroring, turning = _surcharge(costs.min(axis=2)), _surcharge(costs.min(axis=1))
-
-    def price(one: Candidate) -> float:
-        return one.cost + one.pose.mirrored * mirroring(one.cost) + one.turned * turning(one.cost)
-
-    return [min(candidates, key=price).pose for candidates in group]
+    mirroring, turning = _is_needed(costs.min(axis=2)), _is_needed(costs.min(axis=1))
+    poses = [_cheapest(candidates, mirroring, turning) for candidates in group]
+    if turning or not _are_scattered(poses):
+        return poses
+    return [_cheapest(candidates, mirroring, True) for candidates in group]
 
 
 def has_two_hands(group: Sequence[Sequence[Candidate]]) -> bool:
@@ -128,11 +126,28 @@ def _best_costs(group: Sequence[Sequence[Candidate]]) -> Array:
     return costs
 
 
-def _surcharge(costs: Array) -> Callable[[float], float]:
-    """What a freedom adds to a cost, from each specimen's (m, 2) best costs without it and with it."""
-    if np.mean(_CLEARLY * costs[:, 1] + _NOTICEABLY < costs[:, 0]) >= 0.15:
-        return lambda cost: (_SLIGHTLY - 1) * cost
-    return lambda cost: (_CLEARLY - 1) * cost + _NOTICEABLY
+def _is_needed(costs: Array) -> bool:
+    """Whether the group needs a freedom, from each specimen's (m, 2) best costs without it and with it."""
+    return bool(np.mean(_CLEARLY * costs[:, 1] + _NOTICEABLY < costs[:, 0]) >= 0.15)
+
+
+def _cheapest(candidates: Sequence[Candidate], mirroring: bool, turning: bool) -> Pose:
+    def price(one: Candidate) -> float:
+        cost = one.cost
+        for used, needed in ((one.pose.mirrored, mirroring), (one.turned, turning)):
+            if used:
+                cost = _SLIGHTLY * cost if needed else _CLEARLY * cost + _NOTICEABLY
+        return cost
+
+    return min(candidates, key=price).pose
+
+
+def _are_scattered(poses: Sequence[Pose]) -> bool:
+    """Whether most pairs lie over 30 degrees apart even so, which means that how one lies says nothing."""
+    turns = np.array([pose.matrix / pose.scale for pose in poses[:200]])
+    turns[:, :, 0] *= np.linalg.det(turns)[:, None]
+    first, second = np.triu_indices(len(turns), 1)
+    return len(first) > 0 and _near(turns[first], turns[second], np.radians(30)).mean() < 0.5
 
 
 def _shortlist(matrices: Array, costs: Array) -> list[int]:
@@ -140,7 +155,8 @@ def _shortlist(matrices: Array, costs: Array) -> list[int]:
     chosen: list[int] = []
     order, mirrored, turned = np.argsort(costs), np.linalg.det(matrices) < 0, _turned(matrices)
     for hand in np.unique(mirrored):
-        rest, picked = order[mirrored[order] == hand], []
+        rest = order[mirrored[order] == hand]
+        picked: list[int] = []
         while len(rest) and len(picked) < _SHORTLIST:
             picked.append(rest[0])
             rest = rest[~_near(matrices[rest], matrices[rest[0]], np.radians(30))]

@@ -51,7 +51,8 @@ def fidelity(found: Boundary, given: Boundary, overlap: float | None) -> Fidelit
 
 
 def dice(first: Array, second: Array) -> float:
-    return 2 * np.count_nonzero(np.logical_and(first, second)) / (np.count_nonzero(first) + np.count_nonzero(second))
+    both = np.count_nonzero(np.logical_and(first, second))
+    return float(2 * both / (np.count_nonzero(first) + np.count_nonzero(second)))
 
 
 def model_quality(shapes: Array, rng: np.random.Generator) -> ModelQuality | None:

@@ -1,7 +1,9 @@
 """A boundary redrawn with a given number of evenly spaced vertices."""
 
 import numpy as np
+from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
+from scipy.spatial import KDTree
 
 from fewmark.arrays import Array
 from fewmark.correspondence.boundary import Boundary, Part
@@ -27,11 +29,9 @@ def along(line: Array, closed: bool, fractions: Array) -> Array:
 
 def farthest_points(points: Array, count: int, taken: Array | None = None) -> Array:
     """The indices of up to `count` of (n, d) points, each as far as can be from those before and from `taken`."""
-    from scipy.spatial import KDTree
-
     columns = np.ascontiguousarray(points.T, np.float32)
     gaps = np.full(len(points), np.inf) if taken is None or not len(taken) else KDTree(taken).query(points)[0] ** 2
-    chosen = []
+    chosen: list[np.intp] = []
     while len(chosen) < count and gaps[index := gaps.argmax()] > 0:
         chosen.append(index)
         np.minimum(gaps, ((columns - columns[:, index, None]) ** 2).sum(axis=0), out=gaps)
@@ -52,31 +52,59 @@ def _redraw_curves(boundary: Boundary, count: int) -> Boundary:
 
 def _redraw_surfaces(boundary: Boundary, count: int) -> Boundary:
     """The dual of a centroidal Voronoi diagram drawn on the surface itself, so thin parts keep both their sides."""
-    sheets = _each_once(boundary.faces)
-    spacing = (np.linalg.norm(face_normals(boundary.points, sheets), axis=1).sum() / count / 0.866) ** 0.5
+    area = np.linalg.norm(face_normals(boundary.points, _each_once(boundary.faces)), axis=1).sum()
+    spacing = (area / count / 0.866) ** 0.5
     fine = _subdivided(boundary, spacing / 2.5)
+    cells = _voronoi(fine, count, spacing)
+    duals = _unpinched([_dual(cells[part.faces]) for part in fine.parts])
+    used = np.unique(np.concatenate(duals))
+    parts = (Part(part.label, np.searchsorted(used, dual)) for part, dual in zip(fine.parts, duals) if len(dual))
+    return Boundary(fine.points[used], tuple(parts))
+
+
+def _voronoi(fine: Boundary, count: int, spacing: float) -> Array:
+    """The seed of each vertex's cell, after Lloyd's relaxation. A crease is divided among its own seeds alone."""
     points, sheets = fine.points, _each_once(fine.faces)
     edges, which = unique_edges(sheets)
     lengths = np.linalg.norm(points[edges[:, 0]] - points[edges[:, 1]], axis=1) + 1e-9 * spacing
     creased = np.bincount(which) % 2 == 1
     surface, creases = graph(edges, lengths, len(points)), graph(edges[creased], lengths[creased], len(points))
     areas = sum_at_vertices(np.linalg.norm(face_normals(points, sheets), axis=1)[:, None], sheets, len(points))[:, 0]
-    on_crease = np.unique(edges[creased])
-    fixed = on_crease[farthest_points(points[on_crease], min(round(lengths[creased].sum() / spacing), count // 2))]
-    for _ in range(4 if len(fixed) else 0):
-        fixed = _centres(points, areas, _cells(creases, fixed))
+    fixed = _crease_seeds(points, creases, min(round(lengths[creased].sum() / spacing), count // 2))
     seeds = _first_seeds(fine, fixed, count, connected_components(surface)[1])
     for _ in range(8):
         cells = _cells(surface, seeds)
         seeds = np.union1d(fixed, _centres(points, areas, np.where(np.isin(cells, fixed), -1, cells)))
     cells = _cells(surface, seeds)
-    if len(fixed):
-        cells = np.where((along_creases := _cells(creases, fixed)) >= 0, along_creases, cells)
-    duals = [_dual(cells[part.faces]) for part in fine.parts]
-    used = np.unique(np.concatenate(duals))
-    return Boundary(
-        points[used], tuple(Part(part.label, np.searchsorted(used, dual)) for part, dual in zip(fine.parts, duals))
-    )
+    if not len(fixed):
+        return cells
+    on_creases = _cells(creases, fixed)
+    return np.where(on_creases >= 0, on_creases, cells)
+
+
+def _crease_seeds(points: Array, creases: sparse.csr_array, count: int) -> Array:
+    """Even along the creases, with one wherever several meet."""
+    degrees = np.diff(creases.indptr)
+    corners, others = np.flatnonzero(degrees > 2)[: count // 2], np.flatnonzero(degrees)
+    seeds = np.union1d(corners, others[farthest_points(points[others], count - len(corners), points[corners])])
+    for _ in range(4 if len(seeds) else 0):
+        cells = _cells(creases, seeds)
+        seeds = np.union1d(
+            corners, _centres(points, np.ones(len(points)), np.where(np.isin(cells, corners), -1, cells))
+        )
+    return seeds
+
+
+def _unpinched(parts: list[Array]) -> list[Array]:
+    """Collapse each edge that has more than two of a part's triangles: a tunnel or a fin too fine for the mesh."""
+    for _ in range(10):
+        pinched = np.concatenate([edges[np.bincount(which) > 2] for edges, which in map(unique_edges, parts)])
+        if not len(pinched):
+            break
+        merged = np.arange(np.concatenate(parts).max() + 1)
+        merged[pinched[:, 1]] = pinched[:, 0]
+        parts = [_dual(merged[faces]) for faces in parts]
+    return parts
 
 
 def _first_seeds(fine: Boundary, fixed: Array, count: int, pieces: Array) -> Array:

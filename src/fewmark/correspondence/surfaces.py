@@ -12,7 +12,7 @@ from fewmark.correspondence.meshes import neighbour_means
 from fewmark.correspondence.warping import Matcher
 from fewmark.geometry.boundary import face_normals, sum_at_vertices, surface_normals, unit
 
-_STIFFNESSES = (8.0, 2.0, 0.5, 0.15)
+_STIFFNESSES = (8.0, 2.0, 0.6, 0.2)
 _PASSES = 3
 
 
@@ -22,7 +22,7 @@ def settle(warped: Boundary, target: Boundary) -> Array:
     dense, sparser = target.sample(5 * count), target.sample(2 * count)
     spacing = (target.extent / count) ** 0.5
     onto_target, points = Matcher(dense, spacing), warped.points
-    identity = sparse.eye_array(count)
+    identity, smooth_normals = sparse.eye_array(count), warped.at_vertices()[1].normals
     for stiffness in _STIFFNESSES:
         smooth = splu((identity + stiffness * (identity - means)).tocsc()).solve
         for _ in range(_PASSES):
@@ -31,7 +31,9 @@ def settle(warped: Boundary, target: Boundary) -> Array:
             ours = vertices[np.append(forward[0], backward[1])]
             goals = np.concatenate([dense.points[forward[1]], sparser.points[backward[0]]])
             normals = np.concatenate([dense.normals[forward[1]], sparser.normals[backward[0]]])
-            pulls = normals * np.einsum("nd,nd->n", goals - points[ours], normals)[:, None]
+            # Leaning on the warp's smooth normals keeps the steps of a mask from pushing vertices sideways.
+            directions = unit(normals + 2 * smooth_normals[np.append(forward[0], backward[1])])
+            pulls = directions * np.einsum("nd,nd->n", goals - points[ours], normals)[:, None]
             sums = sum_at_vertices(np.column_stack([pulls, np.ones(len(ours))]), ours[:, None], count)
             points = warped.points + smooth(points + sums[:, :3] / np.maximum(sums[:, 3:], 1) - warped.points)
     return _unfolded(replace(warped, points=points), warped, means)

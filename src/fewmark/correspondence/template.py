@@ -11,17 +11,21 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.correspondence import outlines, surfaces
 from fewmark.correspondence.boundary import Boundary
+from fewmark.correspondence.meshes import smoothed
 from fewmark.correspondence.posing import Candidate, PoseSearch, chain, choose, has_two_hands
 from fewmark.correspondence.remeshing import remesh
-from fewmark.correspondence.warping import Basis, fit_warp
+from fewmark.correspondence.warping import Basis, Pliable, fit_warp
 from fewmark.geometry.pose import Pose, fit_pose
 from fewmark.workers import Progress, in_threads
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_STAGES = [(12, 0.03, 0.25)] * 2 + [(24, 0.012, 0.25)] * 3 + [(40, 0.006, 0.15)] * 4 + [(64, 0.003, 0.15)] * 4
-_WARP_SAMPLES = 700
+_STIFF = [(12, 0.03, 0.25)] * 4
+_LOOSENING = [(24, 0.015, 0.6)] * 4 + [(40, 0.008, 0.3)] * 4 + [(64, 0.005, 0.15)] * 4
+_SCHEDULES = {2: [_STIFF], 3: [[(12, 0.03, 0.6)] * 2 + _LOOSENING, [(24, 0.02, 2.0)] * 6 + _LOOSENING]}
+"""The second in 3-D goes by normals at first, so that a bump finds its like even where that has moved far."""
+_WARP_SAMPLES = 1200
 _MOST_FOR_THE_MEAN = 24
 
 
@@ -42,6 +46,7 @@ class Template:
         self._basis = Basis.over(self.boundary.sample(2000).points)
         self._modes = self._basis(self.boundary.points)
         self._search = PoseSearch(self.boundary, self._basis)
+        self._pliable = Pliable.of(self.boundary.sample(_WARP_SAMPLES), self._basis)
 
     def poses(self, specimen: Boundary, mirror: bool) -> list[Candidate]:
         if specimen.labels == self.boundary.labels:
@@ -52,11 +57,14 @@ class Template:
 
     def place(self, specimen: Boundary, pose: Pose) -> Placement:
         target, shared = specimen.moved(pose), self.boundary.only(specimen.labels)
-        samples = shared.sample(_WARP_SAMPLES)
-        warp = fit_warp(samples, self._basis(samples.points), target.sample(_WARP_SAMPLES), _STAGES)
+        samples = target.sample(_WARP_SAMPLES)
+        warps = [fit_warp(self._pliable, samples, stages) for stages in _SCHEDULES[shared.dimensions]]
+        warp = min(warps, key=lambda one: one.cost)
         warped = replace(shared, points=warp(shared.points, self._modes))
         if shared.dimensions == 2:
-            points = outlines.settle(warped, self._modes, target)
+            points = outlines.settle(
+                replace(shared, points=warp.pose(shared.points)), warped.points, self._modes, target
+            )
         else:
             points = surfaces.settle(warped, target)
             points[~np.isin(np.arange(len(points)), shared.faces)] = np.nan
@@ -90,13 +98,7 @@ def register(specimens: Sequence[Boundary], count: int, mirror: bool, each: Runn
 
     The most typical specimen is carried onto the others; their mean is meshed afresh and carried onto them all.
     """
-    ranked = _by_typicality(specimens)
-    template, folded = Template(remesh(ranked[0], count)), False
-    if len(specimens) > 1:
-        some = [ranked[index] for index in np.unique(np.linspace(0, len(ranked) - 1, _MOST_FOR_THE_MEAN).astype(int))]
-        poses = choose(each("Aligning for the mean", partial(template.poses, mirror=mirror), some))
-        first = each("Finding the mean", lambda pair: template.place(*pair), list(zip(some, poses)))
-        template, folded = Template(remesh(template.mean(first), count)), any(pose.mirrored for pose in poses)
+    template, folded = _first_mean(_by_typicality(specimens), count, mirror, each)
     candidates = each("Aligning", partial(template.poses, mirror=mirror), specimens)
     poses = choose(candidates)
     if (folded or any(pose.mirrored for pose in poses)) and not has_two_hands(candidates):
@@ -107,6 +109,19 @@ def register(specimens: Sequence[Boundary], count: int, mirror: bool, each: Runn
         return mean, placements
     flip = Pose(np.diag([-1.0] + [1.0] * (mean.dimensions - 1)), np.zeros(mean.dimensions))
     return mean.moved(flip), [replace(one, mirrored=not one.mirrored) for one in placements]
+
+
+def _first_mean(ranked: list[Boundary], count: int, mirror: bool, each: Runner) -> tuple[Template, bool]:
+    """The mean of a spread of the specimens, and whether any was reflected for it."""
+    template = Template(remesh(ranked[0], count))
+    if len(ranked) == 1:
+        # A mean is smoother than any specimen, and so meshes better. Smoothing stands in for the averaging.
+        rounds = 6 if template.boundary.dimensions == 3 and not any(len(p.rim_faces) for p in ranked[0].parts) else 0
+        return Template(remesh(smoothed(template.boundary, rounds), count)), False
+    some = [ranked[index] for index in np.unique(np.linspace(0, len(ranked) - 1, _MOST_FOR_THE_MEAN).astype(int))]
+    poses = choose(each("Aligning for the mean", partial(template.poses, mirror=mirror), some))
+    first = each("Finding the mean", lambda pair: template.place(*pair), list(zip(some, poses)))
+    return Template(remesh(template.mean(first), count)), any(pose.mirrored for pose in poses)
 
 
 def _by_typicality(specimens: Sequence[Boundary]) -> list[Boundary]:

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from fewmark.arrays import Array
 from fewmark.correspondence.boundary import Boundary, Part
-from fewmark.correspondence.meshes import neighbour_means
+from fewmark.correspondence.meshes import smoothed
 from fewmark.errors import FewmarkError
 from fewmark.geometry.boundary import ring, signed_area
 from fewmark.image.grid import Image
@@ -16,6 +16,7 @@ from fewmark.image.grid import Image
 MAX_LABELS = 64
 _STRAY = 0.1
 """An island or a hole is a slip if it is smaller than this share of its label's largest piece."""
+_SMOOTHING = 12
 _MOST_FACES = 60_000
 """A finer mask is thinned first: the landmarks could not follow its detail anyway."""
 
@@ -40,7 +41,7 @@ def _in_standard_order(mask: Image) -> Image:
     cosines = np.abs(mask.affine[:d, :d]) / np.linalg.norm(mask.affine[:d, :d], axis=0)
     order = max(permutations(range(d)), key=lambda order: cosines[range(d), order].sum())
     pixels, affine = mask.pixels.T.transpose(order), mask.affine[:, [*order, d]]
-    for axis in np.flatnonzero(np.diag(affine)[:d] < 0):
+    for axis in np.flatnonzero(np.diag(affine)[:d] < 0).tolist():
         affine[:, d] += affine[:, axis] * (pixels.shape[axis] - 1)
         affine[:, axis] *= -1
         pixels = np.flip(pixels, axis)
@@ -131,9 +132,5 @@ def _surface_net(mask: Image, values: list[int]) -> Boundary:
 
 
 def _smoothed(steps: Boundary, mask: Image) -> Boundary:
-    """Take the staircase out of a boundary in indices without shrinking it (Taubin's filter), and place it."""
-    means, points = neighbour_means(steps), steps.points
-    for _ in range(6):
-        points = points + 0.5 * (means @ points - points)
-        points = points - 0.53 * (means @ points - points)
-    return Boundary(mask.to_coordinates(points), steps.parts)
+    """Take the staircase out of a boundary in indices, and place it."""
+    return Boundary(mask.to_coordinates(smoothed(steps, _SMOOTHING).points), steps.parts)

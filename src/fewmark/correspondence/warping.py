@@ -14,16 +14,17 @@ from scipy.spatial.distance import cdist
 from fewmark.arrays import Array
 from fewmark.correspondence.boundary import Samples
 from fewmark.correspondence.remeshing import farthest_points
+from fewmark.geometry.boundary import unit
 from fewmark.geometry.pose import Pose, fit_pose
 
 _KERNELS = ((1.8, 0.35), (0.8, 0.08), (0.35, 0.02))
 """The width and the standard deviation of each Gaussian part of the displacement's prior."""
-_STRETCH = 0.25
+_STRETCH = 0.12
 """The standard deviation of its linear part."""
 _CENTRES = 240
 _MODES = 64
 _APART = 100.0
-_GRIP = 0.01
+_GRIP = 0.035
 """How much a match holds a point along the surface, against 1 across it."""
 
 Stage = tuple[int, float, float]
@@ -78,23 +79,47 @@ class Matcher:
         return np.column_stack([samples.points, self._normal_weight * samples.normals, _APART * samples.groups])
 
 
-def fit_warp(source: Samples, modes: Array, target: Samples, stages: Sequence[Stage]) -> Warp:
-    """Match both ways, so that no part of either is left out, then minimise the distances to the target's planes."""
-    d = source.points.shape[1]
+@dataclass(frozen=True, eq=False)
+class Pliable:
+    """Samples of the template with the modes there, so that a warp moves their normals too."""
+
+    samples: Samples
+    modes: Array
+    """(n, modes)"""
+    slopes: Array
+    """(n, d, modes) the modes' derivatives along each axis."""
+
+    @classmethod
+    def of(cls, samples: Samples, basis: Basis) -> "Pliable":
+        modes, steps = basis(samples.points), 1e-3 * np.eye(samples.points.shape[1])
+        return cls(samples, modes, np.stack([(basis(samples.points + step) - modes) / 1e-3 for step in steps], axis=1))
+
+    def warped(self, warp: Warp) -> Samples:
+        gradients = warp.pose.matrix.T + self.slopes[..., : len(warp.coefficients)] @ warp.coefficients
+        normals = unit(np.linalg.solve(gradients, self.samples.normals[..., None])[..., 0])
+        return replace(self.samples, points=warp(self.samples.points, self.modes), normals=normals)
+
+
+def fit_warp(source: Pliable, target: Samples, stages: Sequence[Stage]) -> Warp:
+    """Match both ways, so that no part of either is left out, then minimise the distances between the two.
+
+    A distance is taken along the mean of the two normals, which makes it zero for any two points of one circle
+    (Rusinkiewicz 2019): sparse samples then slide freely, and curvature adds no bias.
+    """
+    points, d = source.samples.points, target.points.shape[1]
     warp = Warp(Pose(np.eye(d), np.zeros(d)), np.zeros((0, d)), np.inf)
     matchers = {weight: Matcher(target, weight) for weight in {stage[2] for stage in stages}}
-    moved = source.points
     for count, tolerance, weight in stages:
-        pose = fit_pose(source.points, moved)
-        posed = source.moved(pose)
-        current = replace(posed, points=moved)
+        current = source.warped(warp)
+        pose = fit_pose(points, current.points)
         forward, backward = matchers[weight](current), Matcher(current, weight)(target)
         ours, theirs = np.append(forward[0], backward[1]), np.append(forward[1], backward[0])
-        offsets = target.points[theirs] - posed.points[ours]
-        coefficients = solve(modes[ours, :count], offsets, target.normals[theirs], tolerance)
+        first, second = current.normals[ours], target.normals[theirs]
+        normals = unit(second + first * np.sign(np.einsum("nd,nd->n", first, second))[:, None])
+        offsets = target.points[theirs] - pose(points)[ours]
+        coefficients = solve(source.modes[ours, :count], offsets, normals, tolerance)
         mismatch = np.mean(np.append(forward[2], backward[2]) ** 2)
         warp = Warp(pose, coefficients, float(mismatch + tolerance**2 * np.sum(coefficients**2)))
-        moved = warp(source.points, modes)
     return warp
 
 

@@ -43,7 +43,7 @@ def to_labels(values: Array, name: object) -> Array:
     if not whole and top > 1.5 and top < 128:
         raise FewmarkError(f"{name}: its labels are not whole numbers. Resample masks by nearest neighbour.")
     if not whole or (top > 127 and _is_binary(values, top)):
-        return np.ascontiguousarray(values > top / 2).view(np.uint8)
+        return _thresholded(values, top, name)
     values = np.rint(values) if values.dtype.kind == "f" else values
     return np.ascontiguousarray(values, np.min_scalar_type(round(float(top))))
 
@@ -91,12 +91,12 @@ def _read_values(path: Path) -> Array:
     if (deep := pictures.deep_tiff(path)) is not None:
         return deep if deep.ndim == 2 else deep[..., :3].max(axis=-1)
     with pictures.opened(path) as picture:
-        return pictures.upright(_picture_values(picture), picture)
+        return pictures.upright(_picture_values(picture, path), picture)
 
 
-def _picture_values(picture: PIL.Image.Image) -> Array:
+def _picture_values(picture: PIL.Image.Image, name: object) -> Array:
     if picture.format == "JPEG":
-        return (np.asarray(picture.convert("L")) > 127).view(np.uint8)
+        return _thresholded(np.asarray(picture.convert("L")), 255, name)
     if picture.mode == "P":
         return _palette_values(picture)
     if len(picture.getbands()) == 1:
@@ -132,8 +132,14 @@ def _colour_values(rgb: Array) -> Array:
     return (brightness > brightness.max() / 2).view(np.uint8) if blurred else codes
 
 
+def _thresholded(values: Array, top: float, name: object) -> Array:
+    if np.count_nonzero((values > 0.1 * top) & (values < 0.9 * top)) > 0.25 * values.size:
+        raise FewmarkError(f"{name}: is full of shades of grey, like an image and not a mask. Give its segmentation.")
+    return np.ascontiguousarray(values > top / 2).view(np.uint8)
+
+
 def _is_binary(values: Array, top: float) -> bool:
     """Whether the values between 0 and `top`, if any, are just a soft edge: unlike regions, they are seldom flat."""
     between = (values > 0) & (values < top)
     flat = between[1:, 1:] & (values[1:, 1:] == values[:-1, 1:]) & (values[1:, 1:] == values[1:, :-1])
-    return _SOFT_EDGE * np.count_nonzero(flat) <= np.count_nonzero(between)
+    return bool(_SOFT_EDGE * np.count_nonzero(flat) <= np.count_nonzero(between))
