@@ -17,8 +17,8 @@ from fewmark.data.regions import rasterise
 from fewmark.image.grid import Image
 from fewmark.image.masks import read_mask
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from correspondence.known_shapes import error, lobed, mask_of, masks_and_maps, oval
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/correspondence"))
+from known_shapes import error, lobed, mask_of, masks_and_maps, oval
 
 FAMILIES = {
     "lobed, any pose": (lobed, {}),

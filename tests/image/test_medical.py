@@ -154,3 +154,10 @@ def test_several_labels_survive(tmp_path, values):
     labels = DISC * np.where(np.arange(70) < 30, *values)
     write_mask(labels, Image(labels, np.eye(3)), tmp_path / "m.png")
     assert np.array_equal(read_mask(tmp_path / "m.png").pixels, labels)
+
+
+@pytest.mark.parametrize("ending", ["png", "jpg"])
+def test_a_photograph_is_no_mask(tmp_path, ending):
+    PIL.Image.fromarray(np.random.default_rng(0).integers(0, 256, (50, 50), np.uint8)).save(tmp_path / f"a.{ending}")
+    with pytest.raises(FewmarkError, match="not a mask"):
+        read_mask(tmp_path / f"a.{ending}")

@@ -67,7 +67,9 @@ def _voronoi(fine: Boundary, count: int, spacing: float) -> Array:
     points, sheets = fine.points, _each_once(fine.faces)
     edges, which = unique_edges(sheets)
     lengths = np.linalg.norm(points[edges[:, 0]] - points[edges[:, 1]], axis=1) + 1e-9 * spacing
-    creased = np.bincount(which) % 2 == 1
+    # A rim has one sheet. Where labels meet there are three or more, and some of them belong to two parts.
+    around, with_copies = np.bincount(which), np.bincount(unique_edges(fine.faces)[1])
+    creased = (around == 1) | ((around > 2) & (with_copies > around))
     surface, creases = graph(edges, lengths, len(points)), graph(edges[creased], lengths[creased], len(points))
     areas = sum_at_vertices(np.linalg.norm(face_normals(points, sheets), axis=1)[:, None], sheets, len(points))[:, 0]
     fixed = _crease_seeds(points, creases, min(round(lengths[creased].sum() / spacing), count // 2))

@@ -49,19 +49,24 @@ def flipped(surface: Boundary, margin: float = 0.0) -> Array:
 
 
 def _unfolded(settled: Boundary, warped: Boundary, means: sparse.csr_array) -> Array:
-    """Relax the vertices round any triangle that has folded over or nearly so."""
+    """Relax the vertices round any triangle that has folded over or nearly so.
+
+    At first they move towards the warp's own shape. Stubborn ones then move to the middle of their neighbours, in
+    a patch that widens, since a fold at a sharp edge needs room to open.
+    """
     points, faces = settled.points.copy(), settled.faces
     before = unit(face_normals(warped.points, faces))
-    for attempt in range(60):
-        folded = flipped(replace(settled, points=points), 0.2)
-        if attempt < 30:
+    for attempt in range(100):
+        gentle = attempt < 20
+        folded = flipped(replace(settled, points=points), 0.2 if gentle else 0.05)
+        if gentle:
             folded |= np.einsum("fd,fd->f", unit(face_normals(points, faces)), before) < 0.1
         if not folded.any():
             break
         loose = np.zeros(len(points), bool)
         loose[faces[folded]] = True
-        if attempt % 10 == 9:
-            loose = means @ loose > 0
-        relaxed = warped.points + means @ (points - warped.points) if attempt < 20 else means @ points
+        for _ in range(attempt // 40):
+            loose |= means @ loose > 0
+        relaxed = warped.points + means @ (points - warped.points) if gentle else means @ points
         points[loose] += 0.5 * (relaxed - points)[loose]
     return points
