@@ -1,6 +1,8 @@
 """An image is an array plus an affine."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,6 +24,16 @@ class Image:
     def dimensions(self) -> int:
         return self.pixels.ndim
 
+    @cached_property
+    def to_index(self) -> Array:
+        """(d, d + 1), the inverse of the affine."""
+        return np.linalg.inv(self.affine)[:-1]
+
+    @property
+    def pitches(self) -> tuple[float, ...]:
+        """The size of a pixel along each axis of the grid, in coordinates."""
+        return tuple(math.hypot(*column) for column in self.affine.T[:-1].tolist())
+
     @property
     def corners(self) -> Array:
         """(2 ** d, d) coordinates of the centres of the corner pixels."""
@@ -34,4 +46,4 @@ class Image:
 
     def to_indices(self, points: Array) -> Array:
         """(..., d) coordinates to fractional indices in x, y[, z] order."""
-        return (points - self.affine[:-1, -1]) @ np.linalg.inv(self.affine[:-1, :-1]).T
+        return (points - self.affine[:-1, -1]) @ self.to_index[:, :-1].T

@@ -12,7 +12,7 @@ from scipy.linalg import solve_triangular
 
 from fewmark.arrays import Array
 from fewmark.geometry.pose import Pose, fit_pose, pose_directions
-from fewmark.shape.solver import solve, track_pose
+from fewmark.shape.solver import solve
 
 PINNED = 1e14
 """The precision of an exactly known point, for a shape of unit size."""
@@ -109,8 +109,3 @@ def condition(prior: Gaussian, points: Array, precisions: Array | None = None, p
         if np.abs(posterior.points - last.points).max() < 1e-8 * size:
             break
     return posterior
-
-
-def pose_near(prior: Gaussian, points: Array, pose: Pose) -> Pose:
-    """The pose that carries the mean onto complete `points`, with the handedness of `pose`, which is close to it."""
-    return Pose(*track_pose(prior.linearised[0], points, pose.matrix, prior.scaling))

@@ -8,6 +8,7 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.errors import FewmarkError
 from fewmark.geometry.pose import pose_directions
+from fewmark.geometry.spreading import far_apart
 from fewmark.shape.spectrum import NEGLIGIBLE, Spectrum
 
 MOST_SPRING_COORDINATES = 3000
@@ -69,7 +70,7 @@ def smooth(shape: Array) -> Deformations:
     """Near points move together: a sum of Gaussian kernels of distance, by Nystrom's method on a large shape."""
     count, dimensions = shape.shape
     points = shape * np.sqrt(count)
-    anchors = _far_apart(points, _MOST_ANCHORS)
+    anchors = far_apart(points, _MOST_ANCHORS) if count > _MOST_ANCHORS else np.arange(count)
     squares = np.vecdot(points, points)
     distances = squares[:, None] + squares[anchors] - 2 * points @ points[anchors].T
     kernel = np.sum([weight * np.exp(distances / (-2 * width**2)) for width, weight in _KERNELS], axis=0)
@@ -82,16 +83,6 @@ def smooth(shape: Array) -> Deformations:
 
 
 SOURCES: dict[str, ModeSource] = {"smooth": smooth, "springs": springs}
-
-
-def _far_apart(points: Array, most: int) -> Array:
-    if len(points) <= most:
-        return np.arange(len(points))
-    chosen, gaps = [0], np.full(len(points), np.inf)
-    while len(chosen) < most:
-        gaps = np.minimum(gaps, ((points - points[chosen[-1]]) ** 2) @ np.ones(points.shape[1]))
-        chosen.append(int(gaps.argmax()))
-    return np.array(chosen)
 
 
 class Elasticity(NamedTuple):

@@ -11,7 +11,7 @@ from fewmark.arrays import Array
 from fewmark.density import Mixture
 from fewmark.density.samples import Seed
 from fewmark.errors import FewmarkError
-from fewmark.geometry.pose import Pose
+from fewmark.geometry.pose import Pose, fit_pose
 from fewmark.geometry.procrustes import align, maps_to_pole
 from fewmark.shape import covariance, fitting
 from fewmark.shape.classes import ClassPosterior, class_gaussians
@@ -99,6 +99,11 @@ class ShapeModel:
     def weights(self) -> Array:
         """(K,) of the components."""
         return self.mixture.weights if self.mixture else np.ones(1)
+
+    def turned_like(self, other: "ShapeModel") -> "ShapeModel":
+        """The same model, with its frame turned to face that of another of the same landmarks."""
+        turn = fit_pose(self.mean, other.mean, scaling=False).matrix.T
+        return replace(self, mean=self.mean @ turn, modes=self.modes @ turn, pole=self.pole @ turn)
 
     def scores(self, shape: ArrayLike) -> Array:
         """(t,) the parameters b of an (n, d) shape in any pose (1999, eq. 5)."""

@@ -1,0 +1,33 @@
+"""The labelled specimens that `train` and `evaluate` start from."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from fewmark.cli.console import note
+from fewmark.errors import FewmarkError
+from fewmark.workers import Progress
+
+if TYPE_CHECKING:
+    from fewmark.data.specimen import Specimen
+
+
+def read_labelled(
+    landmarks: list[Path] | None,
+    images: Path | None,
+    masks: Path | None,
+    curves: Path | None,
+    jobs: int | None,
+    progress: Progress,
+) -> list["Specimen"]:
+    if landmarks and not masks:
+        from fewmark.formats import read
+
+        return read(landmarks, images, curves=curves)
+    if landmarks or curves or not (masks and images):
+        raise FewmarkError("Give label files, or else --masks with --images and no --curves.")
+    from fewmark.correspondence import specimens_from_masks
+
+    specimens, notes = specimens_from_masks(masks, images, jobs, progress)
+    for message in notes:
+        note(message)
+    return specimens

@@ -1,0 +1,1 @@
+"""Point finders: where does the image say that each landmark is, and how surely?"""

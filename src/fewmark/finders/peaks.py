@@ -1,0 +1,142 @@
+"""Compiled steps from a patch's answers, in its own samples, to an observation in the image."""
+
+import numpy as np
+
+from fewmark.arrays import Array
+from fewmark.compiled import kernel
+
+_LEAST_VARIANCE = 0.05
+_f = np.float32
+
+
+@kernel
+def observe_peaks(
+    responses: Array,
+    offsets: Array,
+    centres: Array,
+    frames: Array,
+    indices: Array,
+    trust: Array,
+    points: Array,
+    sharpness: float,
+    focus: float,
+) -> tuple[Array, Array, Array]:
+    """Weigh each spot by exp(sharpness x response) and a Gaussian of width `focus` round its landmark in `points`.
+
+    responses: (k, s). offsets: (d, s). Gives the weighted means (n, d), their trusted precisions (n, d, d), and the
+    mean responses (n,).
+    """
+    dimensions, spots = offsets.shape
+    found, precisions, matches = _nothing(len(points), dimensions)
+    weights, mean = np.empty(spots, np.float32), np.empty(dimensions)
+    spread, inverse = np.empty((dimensions, dimensions)), np.empty((dimensions, dimensions))
+    for patch in range(len(indices)):
+        _invert(frames[patch], inverse)
+        for spot in range(spots):
+            weights[spot] = _f(sharpness) * responses[patch, spot]
+        for axis in range(dimensions):
+            near = 0.0
+            for other in range(dimensions):
+                near += inverse[axis, other] * (points[indices[patch], other] - centres[patch, other])
+            for spot in range(spots):
+                weights[spot] -= _f(0.5 / focus**2) * (offsets[axis, spot] - _f(near)) ** 2
+        total, match = _f(0), _f(0)
+        for spot in range(spots):
+            weights[spot] = _exp(weights[spot])
+            total += weights[spot]
+            match += weights[spot] * responses[patch, spot]
+        matches[indices[patch]] = match / total
+        _moments(weights, total, offsets, mean, spread)
+        _report(mean, spread, trust[patch], centres[patch], frames[patch], indices[patch], found, precisions, inverse)
+    return found, precisions, matches
+
+
+@kernel
+def observe_regressions(
+    features: Array, weights: Array, noise: Array, centres: Array, frames: Array, indices: Array, count: int
+) -> tuple[Array, Array, Array]:
+    """As `observe_peaks`, from (k, 1, f) descriptors and (k, 1 + d, f + 1) weights for the match and the offset."""
+    dimensions = centres.shape[1]
+    found, precisions, matches = _nothing(count, dimensions)
+    answers, work = np.empty(1 + dimensions), np.empty((dimensions, dimensions))
+    for patch in range(len(centres)):
+        for output in range(1 + dimensions):
+            total = weights[patch, output, -1]
+            for feature in range(features.shape[2]):
+                total += weights[patch, output, feature] * features[patch, 0, feature]
+            answers[output] = total
+        matches[indices[patch]] = answers[0]
+        _report(answers[1:], noise[patch], 1.0, centres[patch], frames[patch], indices[patch], found, precisions, work)
+    return found, precisions, matches
+
+
+@kernel
+def _nothing(count: int, dimensions: int) -> tuple[Array, Array, Array]:
+    return np.full((count, dimensions), np.nan), np.zeros((count, dimensions, dimensions)), np.full(count, np.nan)
+
+
+@kernel
+def _exp(value: np.float32) -> np.float32:
+    """(1 + x / 256) ** 256, which vectorises where the library's exp does not."""
+    power = _f(1) + min(max(value, _f(-60)), _f(60)) * _f(1 / 256)
+    for _ in range(8):
+        power *= power
+    return power
+
+
+@kernel
+def _moments(weights: Array, total: np.float32, offsets: Array, mean: Array, spread: Array) -> None:
+    for row in range(len(mean)):
+        first = _f(0)
+        for spot in range(len(weights)):
+            first += weights[spot] * offsets[row, spot]
+        mean[row] = first / total
+        for column in range(row + 1):
+            second = _f(0)
+            for spot in range(len(weights)):
+                second += weights[spot] * offsets[row, spot] * offsets[column, spot]
+            spread[row, column] = spread[column, row] = second / total - mean[row] * mean[column]
+        spread[row, row] += _LEAST_VARIANCE
+
+
+@kernel
+def _report(
+    offset: Array,
+    spread: Array,
+    trust: float,
+    centre: Array,
+    frame: Array,
+    landmark: int,
+    found: Array,
+    precisions: Array,
+    work: Array,
+) -> None:
+    for row in range(len(centre)):
+        found[landmark, row] = centre[row]
+        for column in range(len(centre)):
+            found[landmark, row] += frame[row, column] * offset[column]
+            total = 0.0
+            for left in range(len(centre)):
+                for right in range(len(centre)):
+                    total += frame[row, left] * spread[left, right] * frame[column, right]
+            work[row, column] = total / trust
+    _invert(work, precisions[landmark])
+
+
+@kernel
+def _invert(matrix: Array, inverse: Array) -> None:
+    """Of a 2 x 2 or 3 x 3 matrix, by cofactors."""
+    if len(matrix) == 2:
+        inverse[0, 0], inverse[0, 1] = matrix[1, 1], -matrix[0, 1]
+        inverse[1, 0], inverse[1, 1] = -matrix[1, 0], matrix[0, 0]
+    else:
+        for row in range(3):
+            for column in range(3):
+                a, b, c, d = (row + 1) % 3, (row + 2) % 3, (column + 1) % 3, (column + 2) % 3
+                inverse[column, row] = matrix[a, c] * matrix[b, d] - matrix[a, d] * matrix[b, c]
+    determinant = 0.0
+    for column in range(len(matrix)):
+        determinant += matrix[0, column] * inverse[column, 0]
+    for row in range(len(matrix)):
+        for column in range(len(matrix)):
+            inverse[row, column] = inverse[row, column] / determinant if determinant else 0.0

@@ -1,0 +1,40 @@
+"""Ridge regression that also gives, exactly and almost free, what it would have learnt without each fold."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import blas, lapack
+
+from fewmark.arrays import Array
+
+
+class Ridge(NamedTuple):
+    weights: Array
+    """(1 + folds, outputs, f + 1): from all rows, then without each fold. The bias is last."""
+    residuals: Array
+    """(rows, outputs); for a row in a fold, that of the weights without it."""
+
+
+def fit_ridge(features: Array, targets: Array, penalty: Array, folds: Array, fold_count: int) -> Ridge:
+    """Minimise mean |features w + bias - targets|^2 + w' penalty w.
+
+    features: (rows, f) float32, overwritten. targets: (rows, outputs). folds: (rows,) ascending; -1 is in none.
+    With whitened features Z, leaving out rows B turns their residuals r into (I - Z_B Z_B')^-1 r.
+    """
+    count, middle, level = len(features), features.mean(axis=0), targets.mean(axis=0)
+    features -= middle
+    gram = blas.ssyrk(1.0, features.T, beta=count, c=penalty, lower=True)
+    unmixing = lapack.strtri(lapack.spotrf(gram, lower=True, overwrite_a=True)[0], lower=True, overwrite_c=True)[0]
+    white = blas.strmm(1.0, unmixing, features.T, lower=True, overwrite_b=True).T
+    solutions, levels = np.tile(targets.T @ white, (1 + fold_count, 1, 1)), np.tile(level, (1 + fold_count, 1))
+    residuals = targets - level - white @ solutions[0].T
+    edges = np.searchsorted(folds, np.arange(fold_count + 1)).tolist()
+    for fold, (first, last) in enumerate(zip(edges, edges[1:]), 1):
+        if 0 < last - first < count:
+            block = white[first:last]
+            kept = np.eye(last - first, dtype=np.float32) - block @ block.T - np.float32(1 / count)
+            residuals[first:last] = lapack.sposv(kept, residuals[first:last])[1]
+            solutions[fold] -= residuals[first:last].T @ block
+            levels[fold] -= residuals[first:last].sum(axis=0) / count
+    weights = (solutions.reshape(-1, len(middle)) @ unmixing).reshape(solutions.shape)
+    return Ridge(np.concatenate([weights, (levels - weights @ middle)[..., None]], axis=2), residuals)

@@ -1,0 +1,111 @@
+"""An image at several resolutions, built only where and as finely as it will be read."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fewmark.arrays import Array
+from fewmark.image.grid import Image
+from fewmark.image.shrinking import block_means, halved, spread
+
+_CONTRAST = 50.0
+"""Grey values are read as if this were their standard deviation, so that their scale does not matter."""
+_SHARPNESS = math.sqrt(2)
+"""A level's pixels are at most this many samples wide."""
+
+
+class Level(NamedTuple):
+    pixels: Array
+    """(z, y, x) float32, with one z for a picture."""
+    to_index: Array
+    """(d, d + 1) from coordinates to an index in x, y[, z] order."""
+    gain: float
+    pitches: tuple[float, ...]
+    """The pixel's size along x, y[, z]."""
+
+
+class Pyramid:
+    """Levels of doubling pixel size. The coarser ones are made when they are first asked for."""
+
+    def __init__(self, levels: list[Level]) -> None:
+        self._levels = levels
+
+    @classmethod
+    def of(cls, image: Image, finest: float, bounds: Array | None = None) -> "Pyramid":
+        """For sample steps of `finest` and more, between the (2, d) lowest and highest coordinates if given."""
+        to_index, pitches = image.to_index, image.pitches
+        sizes = image.pixels.shape[::-1]
+        factors = [min(_power_below(finest * _SHARPNESS / pitch), size) for pitch, size in zip(pitches, sizes)]
+        start, counts = _blocks(to_index, bounds, sizes, factors)
+        solid = image.pixels.reshape(-1, *image.pixels.shape[-2:])
+        flat = 3 - image.dimensions
+        layout = np.array([start + [0] * flat, factors + [1] * flat, counts + [1] * flat])[:, ::-1].copy()
+        pixels = block_means(solid, layout[0], layout[1], layout[2])
+        deviation = spread(pixels.reshape(-1))
+        gain = min(_CONTRAST / deviation, 1e37) if deviation else 0.0
+        return cls([_regridded(Level(pixels, to_index, gain, pitches), start, factors)])
+
+    def level(self, step: float) -> Level:
+        """The level that suits samples `step` apart."""
+        for level in self._levels:
+            if 2 * min(level.pitches) > step * _SHARPNESS:
+                return level
+        if self._levels[-1].pixels.size > 1:
+            self._levels.append(_coarser(self._levels[-1]))
+            return self.level(step)
+        return self._levels[-1]
+
+    def around(self, bounds: Array, margin: int, coarsest: float) -> "Pyramid":
+        """A copy that holds only `margin` pixels of each level beyond `bounds`, up to a step of `coarsest`."""
+        self.level(coarsest)
+        kept = []
+        for level in self._levels:
+            ones = [1] * len(level.pitches)
+            start, counts = _blocks(level.to_index, bounds, level.pixels.shape[::-1], ones, margin)
+            window = [slice(first, first + count) for first, count in zip(start, counts)]
+            kept.append(_regridded(level._replace(pixels=level.pixels[..., *window[::-1]].copy()), start, ones))
+        return Pyramid(kept)
+
+
+def _power_below(ratio: float) -> int:
+    return 2 ** max(math.floor(math.log2(ratio)), 0)
+
+
+def _blocks(
+    to_index: Array, bounds: Array | None, sizes: Sequence[int], factors: list[int], margin: int = 0
+) -> tuple[list[int], list[int]]:
+    """The first pixel and the number of blocks along each axis that cover `bounds`; at least one block."""
+    if bounds is None:
+        return [0] * len(factors), [size // factor for size, factor in zip(sizes, factors)]
+    low, high = bounds.tolist()
+    start, counts = [], []
+    for (*row, offset), size, factor in zip(to_index.tolist(), sizes, factors):
+        least = offset + sum(min(weight * a, weight * b) for weight, a, b in zip(row, low, high))
+        most = offset + sum(max(weight * a, weight * b) for weight, a, b in zip(row, low, high))
+        first = min(max(math.floor((least - margin) / factor), 0), size // factor - 1)
+        start.append(first * factor)
+        counts.append(min(max(math.ceil((most + margin + 1) / factor), first + 1), size // factor) - first)
+    return start, counts
+
+
+def _regridded(level: Level, start: list[int], factors: list[int]) -> Level:
+    """The level's geometry once its pixels have been replaced by blocks of `factors` from `start`."""
+    rows = [
+        [*(weight / factor for weight in row), (offset - first + 0.5) / factor - 0.5]
+        for (*row, offset), first, factor in zip(level.to_index.tolist(), start, factors)
+    ]
+    pitches = tuple(pitch * factor for pitch, factor in zip(level.pitches, factors))
+    return Level(level.pixels, np.array(rows), level.gain, pitches)
+
+
+def _coarser(level: Level) -> Level:
+    """Axes whose pixels are already long wait for the others."""
+    factors = [2 if pitch < _SHARPNESS * min(level.pitches) else 1 for pitch in level.pitches]
+    pixels = level.pixels
+    for axis in range(3 - len(factors), 3):
+        if factors[2 - axis] == 2:
+            before, after = pixels.shape[:axis], pixels.shape[axis + 1 :]
+            pixels = halved(pixels.reshape(math.prod(before), -1, math.prod(after))).reshape(*before, -1, *after)
+    return _regridded(Level(pixels, level.to_index, level.gain, level.pitches), [0] * len(factors), factors)

@@ -1,0 +1,192 @@
+"""From labelled images to a locator."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fewmark.arrays import Array
+from fewmark.calibration import Calibration, Trial
+from fewmark.data import checks
+from fewmark.data.scheme import Scheme
+from fewmark.errors import FewmarkError
+from fewmark.finders import patch_training, profile, template
+from fewmark.finders.protocol import Example, Finder
+from fewmark.geometry.pose import diagonal, fit_pose
+from fewmark.image.pyramid import Pyramid
+from fewmark.image.read import as_image
+from fewmark.locator import symmetry
+from fewmark.locator.labels import Labels
+from fewmark.locator.locator import Locator
+from fewmark.search.habits import Grid, Habits
+from fewmark.search.hunt import Hunt
+from fewmark.search.plan import Searcher
+from fewmark.shape.condition import condition
+from fewmark.shape.model import ShapeModel
+from fewmark.shape.suspects import find_suspects
+from fewmark.workers import Progress, in_threads
+
+FINDERS = ("patch", "profile", "edge")
+_MARGIN = {2: 48, 3: 20}
+"""Pixels of each pyramid level that are kept round the landmarks."""
+Result = TypeVar("Result")
+
+
+def train(
+    examples: Sequence[Any],
+    points: Any = None,
+    *,
+    scheme: Scheme | None = None,
+    finder: str = "patch",
+    jobs: int | None = None,
+    progress: Progress | None = None,
+    **shape_options: Any,
+) -> Locator:
+    """Learn to find landmarks, from specimens that `read` gave, or from images and their (m, n, d) `points`.
+
+    One example is enough, and NaN marks a missing point. Other keywords go to `ShapeModel.fit`.
+    """
+    from threadpoolctl import threadpool_limits
+
+    if finder not in FINDERS:
+        raise FewmarkError(f"There is no finder called {finder!r}. Choose from {', '.join(FINDERS)}.")
+    labels = Labels.of(examples, points, scheme)
+    with threadpool_limits(1):  # the result must not depend on the number of cores
+        return _Training(labels, finder, shape_options, jobs, progress).run()
+
+
+class _Training:
+    def __init__(
+        self, labels: Labels, finder: str, options: dict[str, Any], jobs: int | None, progress: Progress | None
+    ) -> None:
+        self.labels, self.finder, self.options, self.jobs, self.progress = labels, finder, options, jobs, progress
+        self.dimensions, self.folds = labels.shapes.shape[2], labels.folds()
+        self.levels = (
+            patch_training.RECIPES[self.dimensions].levels if finder == "patch" else profile.LEVELS[self.dimensions]
+        )
+        self.suspects = find_suspects(labels.shapes)
+        self.mirrored = np.isin(range(len(self.folds)), [one.index for one in self.suspects if one.kind == "mirrored"])
+        self.shapes = labels.shapes.copy()
+        self.shapes[self.mirrored, :, 0] *= -1
+
+    def run(self) -> Locator:
+        model = ShapeModel.fit(self.shapes, **self.options)
+        pyramids, grids = zip(*self._each("Reading images", self._read, range(len(self.shapes))))
+        examples = self._examples(model, pyramids)
+        order = symmetry.partners(examples, model.mean)
+        # Options that the user chose describe a model of the shapes as given.
+        self.order = None if self.options else order
+        if self.order is not None:
+            model = ShapeModel.fit(self._doubled(self.shapes))
+            examples = self._examples(model, pyramids)
+        scaling = model.gaussian.scaling
+        twins = [] if order is None else [symmetry.mirror_image(one, order, model.mean, scaling) for one in examples]
+        habits = Habits.of([example.pose for example in examples], grids, order is not None, not scaling)
+        searchers = self._searchers(sorted(examples + twins, key=lambda example: example.fold), model, habits)
+        return self._calibrated(searchers, examples, grids)
+
+    def _read(self, index: int) -> tuple[Pyramid, Grid]:
+        """Only what training reads of the image is kept."""
+        image, shape = as_image(self.labels.images[index], self.dimensions), self.labels.shapes[index]
+        grid, size = Grid.of(image), diagonal(shape)
+        if (np.abs(grid.fractions(shape) - 0.5) > 0.5).any(axis=1).sum() > np.isfinite(shape[:, 0]).sum() / 2:
+            raise FewmarkError(
+                f"{checks.describe(self.labels.specimens[index])} lies mostly outside its image. "
+                "Check that the labels are of this image, and in its pixels (LPS millimetres for a volume)."
+            )
+        bounds = np.array([np.nanmin(shape, axis=0), np.nanmax(shape, axis=0)])
+        pyramid = Pyramid.of(image, 0.9 * size / self.levels[-1], bounds + np.array([[-2.0], [2.0]]) * size)
+        whole = bounds + np.array([[-0.5], [0.5]]) * size * np.isnan(shape).any()
+        return pyramid.around(whole, _MARGIN[self.dimensions], size / 4), grid
+
+    def _examples(self, model: ShapeModel, pyramids: Sequence[Pyramid]) -> list[Example]:
+        examples, prior = [], model.gaussian
+        for shape, pyramid, mirrored, fold in zip(self.labels.shapes, pyramids, self.mirrored, self.folds):
+            pose, known = fit_pose(model.mean, shape, None, prior.scaling, mirrored), ~np.isnan(shape).any(axis=1)
+            if not known.all():
+                posterior = condition(prior, shape, pose=pose)
+                shape, pose = posterior.points, posterior.pose
+            examples.append(Example(pyramid, shape, known, pose, int(fold)))
+        return examples
+
+    def _searchers(self, examples: list[Example], model: ShapeModel, habits: Habits) -> list[Searcher]:
+        """The searcher of all the examples, and then one without each fold."""
+        folds = int(self.folds.max()) + 1
+        tasks: list[Callable[[], Any]] = [
+            *(partial(self._finders, examples, model.mean, level, folds) for level in reversed(self.levels)),
+            partial(template.train_scanner, examples, model.mean),
+            partial(template.train_context, examples, model.mean),
+        ]
+        *levels, scanner, context = self._each("Training", lambda task: task(), tasks)
+        finders = list(zip(*reversed(levels)))
+        left_out = [
+            Searcher(self._model_without(fold, model), finders[1 + fold], scanner, None, habits)
+            for fold in range(folds)
+        ]
+        return [Searcher(model, finders[0], scanner, context, habits), *left_out]
+
+    def _finders(self, examples: list[Example], mean: Array, level: float, folds: int) -> Sequence[Finder]:
+        if self.finder == "edge":
+            return profile.train_edge_finder(self.labels.scheme, mean, level, folds)
+        if self.finder == "profile":
+            return profile.train_profile_finder(examples, self.labels.scheme, mean, level, folds)
+        return patch_training.train_patch_finder(examples, mean, level, folds)
+
+    def _model_without(self, fold: int, model: ShapeModel) -> ShapeModel:
+        shapes = self.shapes[self.folds != fold]
+        if np.isnan(shapes).any(axis=2).all(axis=0).any():  # the fold holds a landmark's only label
+            shapes = np.array([model.condition(shape).points for shape in shapes])
+        kept = {name: value for name, value in self.options.items() if name in ("alignment", "elasticity")}
+        alpha = model.elastic * len(self.shapes) / len(shapes)
+        shapes = shapes if self.order is None else self._doubled(shapes)
+        return ShapeModel.fit(shapes, components=1, elastic=alpha or None, **kept).turned_like(model)
+
+    def _doubled(self, shapes: Array) -> Array:
+        return np.concatenate([shapes, shapes[:, self.order] * [-1, 1, 1][: self.dimensions]])
+
+    def _calibrated(self, searchers: list[Searcher], examples: list[Example], grids: Sequence[Grid]) -> Locator:
+        count, names = len(self.labels.scheme.names), [specimen.name for specimen in self.labels.specimens]
+        blank = Calibration.of([], count)
+        locator = Locator(self.labels.scheme, searchers[0], blank, blank, len(examples))
+        left_out = np.flatnonzero(self.folds >= 0).tolist()
+
+        def tried(index: int) -> list[Trial]:
+            other = replace(locator, searcher=searchers[1 + self.folds[index]])
+            return [_trial(other, examples[index], grids[index], fast, index) for fast in (False, True)]
+
+        results = self._each("Checking on left-out images", tried, left_out)
+        thorough, fast = ([result[kind] for result in results] for kind in (0, 1))
+        global LAST
+        LAST = thorough, fast
+        return replace(
+            locator,
+            calibration=Calibration.of(thorough, count),
+            fast_calibration=Calibration.of(fast, count),
+            expected_error=float(100 * np.nanmean([trial.distances for trial in thorough])) if thorough else None,
+            suspects=tuple(dict.fromkeys(names[one.index] for one in self.suspects)),
+            notes=(
+                *self.labels.notes,
+                *(one.describe(names[one.index], self.labels.scheme.names) for one in self.suspects),
+            ),
+        )
+
+    def _each(self, step: str, work: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
+        items, results = list(items), []
+        for result in in_threads(work, items, self.jobs):
+            results.append(result)
+            if self.progress:
+                self.progress(step, len(results), len(items))
+        return results
+
+
+def _trial(locator: Locator, example: Example, grid: Grid, fast: bool, seed: int) -> Trial:
+    """Search one example from a box as rough as a user's."""
+    rng, low, high = np.random.default_rng(seed), example.points.min(axis=0), example.points.max(axis=0)
+    centre = (low + high) / 2 + rng.uniform(-0.08, 0.08, len(low)) * (high - low)
+    box = centre + np.outer([-0.5, 0.5], high - low) * rng.uniform(0.9, 1.1)
+    hunt = Hunt(locator.searcher, fast, locator.calibration.bars, grid)
+    fit = locator._fit(hunt, hunt.usual_in_box(example.pyramid, box))
+    distances = np.where(example.known, np.linalg.norm(fit.guess - example.points, axis=1), np.nan)
+    return Trial(distances / fit.size, fit.spreads, fit.matches, fit.evidence.score)

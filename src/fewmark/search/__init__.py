@@ -1,0 +1,1 @@
+"""The Active Shape Model search: scan for starts, then observe, condition and repeat."""
