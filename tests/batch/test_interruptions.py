@@ -51,7 +51,7 @@ def test_a_changed_image_is_searched_again_even_with_its_size_and_date_kept(leav
 def test_images_may_come_and_go_between_runs(leaves, photos):
     interrupt(leaves.locator)
     (photos / "1.png").rename(photos / "0a.png")
-    assert resume(leaves.locator) == 4
+    assert resume(leaves.model) == 4
 
 
 def test_nothing_is_reused_from_other_options_or_another_model(leaves, photos):

@@ -34,6 +34,9 @@ class Corners:
             )
         )
 
+    def save(self, path):
+        path.write_text(repr(self))
+
     def locate_all(self, image, fast):
         return []
 

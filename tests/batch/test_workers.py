@@ -18,7 +18,7 @@ import os, sys, fewmark, fewmark.batch, threadpoolctl
 
 class Fragile:
     def __init__(self, locator):
-        self.locator, self.scheme, self.dimensions = locator, locator.scheme, 2
+        self.locator, self.scheme, self.dimensions, self.save = locator, locator.scheme, 2, locator.save
 
     def locate_all(self, image, fast):
         assert all(library["num_threads"] == 1 for library in threadpoolctl.threadpool_info())
@@ -93,6 +93,9 @@ class Blind:
     """Finds nothing, at once, with rows enough to show in memory."""
 
     scheme, dimensions = fewmark.Scheme.numbered(500), 2
+
+    def save(self, path):
+        path.touch()
 
     def locate_all(self, image, fast):
         return []

@@ -5,6 +5,7 @@ from contextlib import closing
 from itertools import chain
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import fewmark
 from fewmark.arrays import AnyPath
@@ -110,9 +111,9 @@ def _plan(
 def _identity(model: Locator | AnyPath) -> str:
     if isinstance(model, str | PathLike):
         return digest(model)
-    import joblib
-
-    return joblib.hash(model)
+    with TemporaryDirectory() as folder:
+        model.save(Path(folder, "model"))
+        return digest(Path(folder, "model"))
 
 
 def _tidy(tables: Tables, plan: Plan) -> None:
