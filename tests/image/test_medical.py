@@ -1,4 +1,5 @@
 import json
+import locale
 
 import numpy as np
 import PIL.Image
@@ -27,7 +28,7 @@ def oblique():
 def write_series(folder, image, series="1.2.3", tilt=0.0, ending=".dcm"):
     folder.mkdir(exist_ok=True)
     axes = np.reshape(image.GetDirection(), (3, 3))
-    writer = SimpleITK.ImageFileWriter()
+    writer, before = SimpleITK.ImageFileWriter(), locale.setlocale(locale.LC_ALL)
     writer.KeepOriginalImageUIDOn()
     writer.SetImageIO("GDCMImageIO")
     for z in range(image.GetDepth()):
@@ -43,6 +44,7 @@ def write_series(folder, image, series="1.2.3", tilt=0.0, ending=".dcm"):
             plane.SetMetaData(tag, value)
         writer.SetFileName(str(folder / f"{series}.{z * 3 % 7}{ending}"))
         writer.Execute(plane)
+    locale.setlocale(locale.LC_ALL, before)  # the DICOM writer leaves the whole process in ASCII
     return folder
 
 

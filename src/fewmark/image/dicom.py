@@ -10,7 +10,7 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.errors import FewmarkError
-from fewmark.image.extra import medical_library
+from fewmark.image.extra import ITK_LOCK, medical_library
 
 DICOM_ENDINGS = (".dcm", ".dicom", ".ima")
 _FEWEST_SLICES = 3
@@ -86,7 +86,8 @@ def _slices(folder: Path) -> Iterator[Slice]:
         header.SetImageIO("GDCMImageIO")
         header.SetFileName(str(path))
         try:
-            header.ReadImageInformation()
+            with ITK_LOCK:
+                header.ReadImageInformation()
         except RuntimeError:
             continue  # a report or the like; a lost slice shows as a gap
         if header.HasMetaDataKey("0020|0032") and header.GetSize()[2] == 1:

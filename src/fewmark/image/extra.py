@@ -1,9 +1,13 @@
 """The libraries of the `medical` extra, imported when a file needs them."""
 
+import threading
 from importlib import import_module
 from typing import Any
 
 from fewmark.errors import FewmarkError
+
+ITK_LOCK = threading.Lock()
+"""Held while SimpleITK reads or writes. Its file libraries, GDCM above all, can crash when two threads are in them."""
 
 
 def medical_library(module: str, user: object) -> Any:

@@ -16,7 +16,7 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.errors import FewmarkError
 from fewmark.image.dicom import DICOM_ENDINGS, is_dicom, stack_series
-from fewmark.image.extra import medical_library
+from fewmark.image.extra import ITK_LOCK, medical_library
 from fewmark.image.grid import Image
 
 VOLUME_ENDINGS = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
@@ -72,7 +72,8 @@ def write_volume(values: Array, like: Image, path: Path) -> None:
     # ITK picks the format by the ending, in lower case only.
     lower = path.with_name(path.name.lower())
     try:
-        itk.WriteImage(image, str(lower), useCompression=True)
+        with ITK_LOCK:
+            itk.WriteImage(image, str(lower), useCompression=True)
         lower.replace(path)
     except RuntimeError as error:
         lower.unlink(missing_ok=True)
@@ -82,11 +83,12 @@ def write_volume(values: Array, like: Image, path: Path) -> None:
 def _read_file(path: Path) -> Any:
     if not path.is_file():
         raise FewmarkError(f"{path}: does not exist. Check the path.")
-    reader = medical_library("SimpleITK", path).ImageFileReader()
+    itk = medical_library("SimpleITK", path)
     ending = next((ending for ending in _READERS if path.name.lower().endswith(ending)), "")
-    reader.SetImageIO("GDCMImageIO" if is_dicom(path) else _READERS.get(ending, ""))
     try:
-        with _apart_from_twin(path) as alone:
+        with _apart_from_twin(path) as alone, ITK_LOCK:
+            reader = itk.ImageFileReader()
+            reader.SetImageIO("GDCMImageIO" if is_dicom(path) else _READERS.get(ending, ""))
             reader.SetFileName(str(alone))
             reader.ReadImageInformation()
             _check_size(math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), path)
