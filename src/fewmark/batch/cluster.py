@@ -6,9 +6,9 @@ import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from importlib.metadata import version
 from typing import Any
 
-import fewmark
 from fewmark.batch.job import Job, Result, Task
 from fewmark.batch.local import one_blas_thread
 from fewmark.batch.schedule import distribute
@@ -61,7 +61,7 @@ class Resident(distributed.WorkerPlugin):
 
     def __init__(self, job: Job) -> None:
         self.job = job
-        self.version = fewmark.__version__
+        self.version = version("fewmark")
 
     def setup(self, worker: distributed.Worker) -> None:
         self._limit = one_blas_thread()
@@ -104,6 +104,6 @@ class Cluster:
 def _locate(name: str, tasks: Sequence[Task]) -> list[Result]:
     worker = distributed.get_worker()
     resident = worker.plugins.get(name)
-    if not isinstance(resident, Resident) or resident.version != fewmark.__version__:
+    if not isinstance(resident, Resident) or resident.version != version("fewmark"):
         raise FewmarkError(f"{worker.address}: has another version of fewmark. Install the same on every worker.")
     return resident.job(tasks)

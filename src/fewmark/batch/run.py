@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from importlib.metadata import version
 from itertools import chain
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import fewmark
 from fewmark.arrays import AnyPath
 from fewmark.batch.inputs import Boxes, list_images, match_boxes
 from fewmark.batch.job import Job, Result, Task
@@ -102,7 +102,7 @@ def _plan(
     masks: AnyPath | None,
     meshes: AnyPath | None,
 ) -> Plan:
-    method = f"{fewmark.__version__} {_identity(model)} {job.fast}"
+    method = f"{version('fewmark')} {_identity(model)} {job.fast}"
     mask_folder, mesh_folder = (None if folder is None else Path(folder).absolute() for folder in (masks, meshes))
     paths = list_images(images, job.locator.dimensions, mask_folder)
     return Plan(paths, match_boxes(boxes, paths, job.locator.dimensions), mask_folder, mesh_folder, method)
