@@ -87,11 +87,16 @@ def test_oblong_pixels():
 
 
 def test_each_specimen_in_a_tray_gets_its_own_fit(scripted, tmp_path):
-    scripted(lambda stem: [BOX + 100] if stem == "0" else [BOX + 300, BOX + 100, BOX])
+    scripted(lambda stem: [BOX + 100] if stem == "0" else [BOX + 100, BOX, BOX + 300])
     first = boxes(tmp_path, 2)
     result = evaluate([*first, *(replace(each, points=BOX + 100, object=2) for each in first)], curve=False)
     assert list(result.errors[:, 0]) == [np.inf, 0, 0, 0]
     assert "beyond the labelled specimens: 1." in result.notes[0]
+
+
+def test_a_wrong_first_fit_is_not_excused_by_a_right_second(scripted, tmp_path):
+    scripted(lambda _: [np.add(BOX, (100, 0)), BOX])
+    assert evaluate(boxes(tmp_path, 2)).mean_error == 100
 
 
 def test_nothing_found_is_said_plainly(scripted, tmp_path):

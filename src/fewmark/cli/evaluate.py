@@ -11,8 +11,8 @@ from fewmark import files
 from fewmark.cli import shape_options
 from fewmark.cli.compiling import compiling_note
 from fewmark.cli.console import note, progress_bars
+from fewmark.cli.labelled import read_labelled
 from fewmark.errors import FewmarkError
-from fewmark.workers import Progress
 
 if TYPE_CHECKING:
     from fewmark.arrays import Array
@@ -48,7 +48,7 @@ def command(
     if output:
         files.check_output(output, "evaluate", [path for path in (*(landmarks or ()), curves, boxes) if path])
     with compiling_note(), progress_bars() as progress:
-        specimens = _specimens(landmarks, images, masks, curves, jobs, progress)
+        specimens = read_labelled(landmarks, images, masks, curves, jobs, progress)
         _check_units(distances, specimens)
         result = evaluate(
             specimens,
@@ -68,28 +68,6 @@ def command(
         result.write(output)
         files.record_output(output, "evaluate")
     print(summarise(result, distances, full, learning_curve))
-
-
-def _specimens(
-    landmarks: list[Path] | None,
-    images: Path | None,
-    masks: Path | None,
-    curves: Path | None,
-    jobs: int | None,
-    progress: Progress,
-) -> Sequence["Specimen"]:
-    if landmarks:
-        from fewmark.formats import read
-
-        return read(landmarks, images, curves=curves)
-    if not (masks and images) or curves:
-        raise FewmarkError("Give label files, or else --masks with --images and no --curves.")
-    from fewmark.correspondence import specimens_from_masks
-
-    specimens, notes = specimens_from_masks(masks, images, jobs, progress)
-    for message in notes:
-        note(message)
-    return specimens
 
 
 def _boxes(path: Path, specimens: Sequence["Specimen"]) -> dict[str, "Array"]:

@@ -1,6 +1,6 @@
 """One picture of the demo's results."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ _TILE, _GAP, _HEADING, _ACROSS = 400, 8, 64, 5
 _PLACED, _FOUND, _DOUBTFUL = "#ffe14d", "#27e0ff", "#ff7a1a"
 
 
-def write_picture(rows: dict[str, Sequence[Specimen]], path: Path) -> None:
+def write_picture(rows: Mapping[str, Sequence[Specimen]], path: Path) -> None:
     """Under each heading, a row of five square images with their landmarks."""
     pitch = _HEADING + _TILE + _GAP
     sheet = Image.new("RGB", (_ACROSS * (_TILE + _GAP) + _GAP, len(rows) * pitch), "white")

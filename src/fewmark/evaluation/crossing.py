@@ -116,7 +116,9 @@ def _try(locator: Locator, fast: bool, scene: _Scene) -> tuple[dict[int, Trial],
     truths = list(scene.truths.values())
     found = [fit.to_specimen(truths[0].name, scene.path) for fit in fits if fit.status != "failed"]
     spacing = source.spacing if isinstance(source, Image) else None
-    trials = [Trial(truth, fit, scene.fold, spacing) for truth, fit in zip(truths, pair_up(truths, found))]
+    # Letting the labels choose among all the fits would hide a wrong one that was ranked first.
+    paired = pair_up(truths, found if len(scene.boxes) else found[: len(truths)])
+    trials = [Trial(truth, fit, scene.fold, spacing) for truth, fit in zip(truths, paired)]
     if boundaries(locator.scheme, locator.dimensions):
         grid = read_mask(scene.mask) if scene.mask else as_image(source, locator.dimensions)
         trials = [_with_overlaps(trial, grid, is_mask=bool(scene.mask) and len(trials) == 1) for trial in trials]
@@ -137,4 +139,7 @@ def _caveats(specimens: Sequence[Specimen], unlabelled: int) -> Iterable[str]:
     if accepted := sum((specimen.sources or ()).count("accepted") for specimen in specimens):
         yield f"Labels that are a model's proposals, accepted unmoved: {accepted:,}. They make the errors look smaller."
     if unlabelled:
-        yield f"Fits beyond the labelled specimens: {unlabelled:,}. They are not scored; `locate` will report such too."
+        yield (
+            f"Fits beyond the labelled specimens: {unlabelled:,}. Only each image's best are scored, so if the images "
+            "hold other specimens too, label them all or give --boxes."
+        )

@@ -33,7 +33,7 @@ def training_sets(shapes: Array, folds: Array, rng: np.random.Generator, curve: 
     shapes: (m, n, d). The halving ends at one specimen, or before a set in which some landmark is never labelled.
     """
     sets = [[rng.permutation(np.flatnonzero(folds != fold))] for fold in range(folds.max() + 1)]
-    placed = np.isfinite(shapes).all(axis=2)
+    placed = np.isfinite(shapes.sum(axis=2))
     for _ in range(_HALVINGS * curve):
         halves = [nested[-1][: (len(nested[-1]) + 1) // 2] for nested in sets]
         if min(len(nested[-1]) for nested in sets) < 2 or not all(placed[half].any(axis=0).all() for half in halves):

@@ -61,6 +61,7 @@ def advice(curve: Sequence[Stage]) -> str:
         return "Cannot tell without a learning curve, which needs three fully labelled images or more."
     fall, low, high = gain(curve[-2], last)
     change = f"{'cut' if fall >= 0 else 'raised'} the error by {abs(fall):.0%}"
+    change = change if abs(fall) > 0.005 else "left the error as it was"
     evidence = f"Going from {curve[-2].labels:.0f} to {last.labels:.0f} labels {change}"
     if fall >= _WORTHWHILE and low > 0:
         return f"Yes. {evidence}; doubling them again should cut it by somewhat less."

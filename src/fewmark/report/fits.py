@@ -124,5 +124,4 @@ def _view(specimen: Specimen, side: int) -> View:
         return sliced_view(specimen, specimen.image, side)
     except FewmarkError as error:
         # The page gets passed on, and the folders above the images are nobody else's business.
-        reason = str(error).removeprefix(f"{specimen.image}: ").replace(str(specimen.image), specimen.name)
-        return {"problem": f"Unreadable: {reason}"}
+        return {"problem": "Unreadable. " + str(error).replace(str(specimen.image), specimen.name)}

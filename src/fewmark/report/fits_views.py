@@ -53,7 +53,7 @@ def marks(specimen: Specimen, points: Array, zoom: float, shown: Array | bool = 
     """[landmark's index, x, y, radius, doubtful] for the (n, 2) `points` that are known and `shown`."""
     radius, doubtful = radii(specimen), doubts(specimen)
     ranked = np.lexsort((radius, doubtful))
-    chosen = ranked[(np.isfinite(points).all(axis=1) & shown)[ranked]][-MOST_MARKS:]
+    chosen = ranked[(np.isfinite(points.sum(axis=1)) & shown)[ranked]][-MOST_MARKS:]
     places = np.column_stack([points, radius * zoom])[chosen].round(1).tolist()
     return [[int(index), *place, int(doubtful[index])] for index, place in zip(chosen, places)]
 

@@ -36,7 +36,12 @@ function drawMark(overlay, [index, x, y, radius, doubtful], letter) {
 }
 
 function drawing({ picture, size: [width, height], marks, lines, captions }, large) {
-  const svg = shape(null, "svg", { class: "frame", viewBox: `0 0 ${width} ${height}` });
+  // A fit may reach past its image's edge.
+  const [[left, right], [top, bottom]] = [width, height].map((end, axis) => {
+    const reach = marks.flatMap((mark) => [mark[axis + 1] - mark[3], mark[axis + 1] + mark[3]]);
+    return [Math.max(-end, Math.min(0, ...reach)), Math.min(2 * end, Math.max(end, ...reach))];
+  });
+  const svg = shape(null, "svg", { class: "frame", viewBox: `${left} ${top} ${right - left} ${bottom - top}` });
   const letter = (captions.length ? height * 1.3 : Math.max(width, height)) / (large ? 48 : 24);
   shape(svg, "image", { href: picture, width, height });
   captions.forEach((caption, place) => {
@@ -53,7 +58,7 @@ function details(fit) {
     fit.status === "failed" && fit.view?.picture && "nothing found",
     fit.object > 1 && `object ${fit.object}`,
     fit.doubtful && `${fit.doubtful} of ${NAMES.length} doubtful`,
-    fit.spread && `mean radius ${fit.spread.toFixed(1)}% of size`,
+    fit.spread && `radius ${fit.spread.toFixed(1)}%`,
     fit.mirrored && "mirrored",
   ].filter(Boolean).join(" · ");
 }
