@@ -1,142 +1,121 @@
-"""The papers' finders, which look along a line through each landmark: the strongest edge, or the likeliest profile."""
+"""The papers' finders, which look along lines through each landmark: for a strong edge, or the likeliest profile."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.data.regions import normals
 from fewmark.data.scheme import Scheme
 from fewmark.errors import FewmarkError
-from fewmark.finders.protocol import Answer, Example, Observation
+from fewmark.finders.lines import REACH, Lines, Scores
+from fewmark.finders.protocol import Example
 from fewmark.geometry.pose import Pose, diagonal
 from fewmark.image.pyramid import Pyramid
-from fewmark.image.sampling import sample
 
 LEVELS = {2: (32.0, 64.0, 128.0, 256.0), 3: (24.0, 40.0, 64.0)}
-_HALF, _REACH = 5, 4
-"""Samples on each side of a profile's centre, and of the places that are tried."""
-_SIDEWAYS = 0.05
-"""A line says nothing across itself; this much precision there only keeps points from sliding freely."""
-_FAINT = 2.0
-
-
-@dataclass(frozen=True, eq=False)
-class Lines:
-    """One line along the normal of each landmark on a curve or surface; d along the model's axes for any other."""
-
-    scheme: Scheme
-    landmarks: Array
-    """(k,)"""
-    axes: Array
-    """(k,) the model's axis, or -1 for the normal."""
-    step: float
-
-    def slopes(self, pyramid: Pyramid, points: Array, pose: Pose, half: int) -> tuple[Array, Array]:
-        """(k, 2 half + 1) grey-level derivatives along the lines, and the (k, d) step along each."""
-        scale, dimensions = pose.scale, points.shape[1]
-        # Normals are found in the model's frame, so that a mirror image has them on the same side.
-        own = np.nan_to_num(normals(self.scheme, pose.inverse()(points)))[self.landmarks]
-        strides = np.where(self.axes[:, None] < 0, own, np.eye(dimensions)[self.axes]) @ pose.matrix.T * self.step
-        frames, grid = np.zeros((len(strides), dimensions, dimensions)), np.zeros((dimensions, 2 * half + 3), "f")
-        frames[:, :, 0], grid[0] = strides, np.arange(-half - 1, half + 2)
-        grey = sample(pyramid.level(self.step * scale), points[self.landmarks], frames, grid)
-        return (grey[:, 2:] - grey[:, :-2]) / 2, strides
-
-    def sight(self, points: Array, pose: Pose, strides: Array, costs: Array, matches: Array) -> Answer:
-        """From the (k, 2 reach + 1) cost of each place: the best, with a precision of rank one."""
-        best = (costs + 1e-9 * np.arange(-_REACH, _REACH + 1) ** 2).argmin(axis=1)
-        moves, precisions = np.zeros_like(points), np.zeros((*points.shape, points.shape[1]))
-        area = (self.step * pose.scale) ** 2
-        along = strides[:, :, None] * strides[:, None] / area + _SIDEWAYS * np.eye(points.shape[1])
-        np.add.at(moves, self.landmarks, (best - _REACH + _between(costs, best))[:, None] * strides)
-        np.add.at(precisions, self.landmarks, along / (2 * area))
-        counts = np.bincount(self.landmarks, minlength=len(points)).astype(float)
-        counts[counts == 0] = np.nan
-        match = np.bincount(self.landmarks, matches[:, _REACH], len(points)) / counts
-        return Answer(Observation(points + moves + 0 * counts[:, None], precisions), match)
+"""Samples to the object's diagonal, coarse to fine."""
+_HALF = {2: 7, 3: 5}
+"""Samples on each side of a profile's centre."""
+_WIDTH, _EDGE_WIDTH = 2.0, 1.0
+_FAINT = 8.0
+"""A slope that is not to be taken seriously, where the image's grey levels have a deviation of 50."""
+_EDGE_POWER = 4.0
+"""An edge's odds are this power of its strength."""
+_TEMPERATURE = 1.5
+_JITTER = 1.5
+"""Each example is also read this many samples to the sides, where a search will be."""
+_UNSEEN, _RIDGE = 0.02, 0.002
+"""Variance added to each sample of a profile: the first shared among the examples, so that one is enough."""
 
 
 @dataclass(frozen=True, eq=False)
 class EdgeFinder:
-    """The strongest edge along each normal. It learns nothing from the images."""
+    """The nearest strong edge along each normal (Cootes & Taylor 1999, section 4). It learns nothing from images."""
 
     lines: Lines
-    passes: int = 10
+    passes: int = 8
 
     @property
     def step(self) -> float:
         return self.lines.step
 
-    def look(self, pyramid: Pyramid, points: Array, pose: Pose) -> Answer:
-        slopes, strides = self.lines.slopes(pyramid, points, pose, _REACH)
-        strength = np.abs(slopes)
-        return self.lines.sight(points, pose, strides, -strength, strength / (strength.max(1, keepdims=True) + _FAINT))
+    def look(self, pyramid: Pyramid, points: Array, pose: Pose) -> Scores:
+        centres, frames = points[self.lines.landmarks], self.lines.frames(points, pose)
+        strength = np.abs(self.lines.slopes(pyramid, centres, frames, pose, REACH))
+        log_odds = _EDGE_POWER * np.log(strength + _FAINT / 8)
+        return Scores(self.lines.landmarks, centres, frames[:, :, 0], log_odds, strength**2 / (strength**2 + _FAINT**2))
 
 
 @dataclass(frozen=True, eq=False)
 class ProfileFinder:
-    """The place whose normalised derivative profile has the least Mahalanobis distance from the examples'."""
+    """Scores each place by the Mahalanobis distance of its normalised derivative profile from the examples'."""
 
     lines: Lines
     means: Array
-    """(k, 2 half + 1)"""
+    """(k, s)"""
     precisions: Array
-    passes: int = 10
+    """(k, s, s)"""
+    passes: int = 8
 
     @property
     def step(self) -> float:
         return self.lines.step
 
-    def look(self, pyramid: Pyramid, points: Array, pose: Pose) -> Answer:
-        slopes, strides = self.lines.slopes(pyramid, points, pose, _HALF + _REACH)
-        profiles = _normalised(np.lib.stride_tricks.sliding_window_view(slopes, 2 * _HALF + 1, axis=1))
+    def look(self, pyramid: Pyramid, points: Array, pose: Pose) -> Scores:
+        centres, frames, length = points[self.lines.landmarks], self.lines.frames(points, pose), self.means.shape[1]
+        slopes = self.lines.slopes(pyramid, centres, frames, pose, length // 2 + REACH)
+        profiles = _normalised(np.lib.stride_tricks.sliding_window_view(slopes, length, axis=1))
         offsets = profiles - self.means[:, None]
-        likeness = np.vecdot(profiles, self.means[:, None]) / (np.vecdot(self.means, self.means)[:, None] + 1e-9)
-        return self.lines.sight(points, pose, strides, np.vecdot(offsets @ self.precisions, offsets), likeness)
+        log_odds = np.vecdot(offsets @ self.precisions, offsets) / (-2 * _TEMPERATURE)
+        return Scores(self.lines.landmarks, centres, frames[:, :, 0], log_odds, np.vecdot(profiles, self._filters))
+
+    @cached_property
+    def _filters(self) -> Array:
+        """(k, 1, s), whose answers to the mean profiles add up to 1 for each landmark that shows anything."""
+        energies = np.bincount(self.lines.landmarks, np.vecdot(self.means, self.means))[self.lines.landmarks]
+        return (self.means / (energies[:, None] + _RIDGE))[:, None]
 
 
 def train_edge_finder(scheme: Scheme, mean: Array, level: float, folds: int) -> list[EdgeFinder]:
-    lines = _lines(scheme, mean, level)
-    on_curve = lines.axes < 0
-    if not on_curve.any():
-        raise FewmarkError("The edge finder looks across curves, and there are none. Give --curves, or another finder.")
-    return [EdgeFinder(replace(lines, landmarks=lines.landmarks[on_curve], axes=lines.axes[on_curve]))] * (1 + folds)
+    lines = Lines.across(scheme, mean, diagonal(mean) / level, _EDGE_WIDTH)
+    if not len(lines.landmarks):
+        raise FewmarkError(
+            "The edge finder looks across curves or surfaces, and there are none. Give --curves, or another finder."
+        )
+    return [EdgeFinder(lines)] * (1 + folds)
 
 
 def train_profile_finder(
     examples: Sequence[Example], scheme: Scheme, mean: Array, level: float, folds: int
 ) -> list[ProfileFinder]:
     """The finder of all the examples, and then one without each fold."""
-    lines = _lines(scheme, mean, level)
-    slopes = [lines.slopes(example.pyramid, example.points, example.pose, _HALF)[0] for example in examples]
-    known = np.array([example.known[lines.landmarks] for example in examples])
-    used = [np.array([example.fold != fold for example in examples])[:, None] for fold in (None, *range(folds))]
-    return [_profile_finder(lines, _normalised(np.array(slopes)), (known & rows) + 1e-9) for rows in used]
+    lines = Lines.through(scheme, mean, diagonal(mean) / level, _WIDTH)
+    profiles = np.stack([_profiles(lines, example) for example in examples], axis=1)
+    known = np.stack([example.known[lines.landmarks] for example in examples], axis=1)
+    used = [np.array([example.fold != fold for example in examples]) for fold in (None, *range(folds))]
+    return [_profile_finder(lines, profiles, (known & columns) + 1e-9) for columns in used]
+
+
+def _profiles(lines: Lines, example: Example) -> Array:
+    """(k, copies, s)"""
+    centres, frames = example.points[lines.landmarks], lines.frames(example.points, example.pose)
+    dimensions = centres.shape[1]
+    shifts = [0, *(side * _JITTER * frames[:, :, axis] for axis in range(1, dimensions) for side in (-1, 1))]
+    slopes = [lines.slopes(example.pyramid, centres + by, frames, example.pose, _HALF[dimensions]) for by in shifts]
+    return _normalised(np.stack(slopes, axis=1))
 
 
 def _profile_finder(lines: Lines, profiles: Array, weights: Array) -> ProfileFinder:
-    counts = weights.sum(axis=0)
-    means = np.einsum("mk,mks->ks", weights / counts, profiles)
-    scatter = np.einsum("mk,mks,mkt->kst", weights, profiles - means, profiles - means)
-    unseen = 0.02 * np.eye(means.shape[1])  # makes one example enough
-    return ProfileFinder(lines, means, np.linalg.inv((scatter + unseen) / counts[:, None, None]))
-
-
-def _lines(scheme: Scheme, mean: Array, level: float) -> Lines:
-    free = np.isnan(normals(scheme, mean)).any(axis=1)
-    pairs = [(point, axis) for point in range(len(mean)) for axis in (range(mean.shape[1]) if free[point] else [-1])]
-    landmarks, axes = np.array(pairs).T
-    return Lines(scheme, landmarks, axes, diagonal(mean) / level)
+    """From (k, m, copies, s) profiles and the (k, m) weights of their examples."""
+    count, _, copies, length = profiles.shape
+    totals = weights.sum(axis=1)[:, None, None]
+    rows, shares = profiles.reshape(count, -1, length), np.repeat(weights, copies, axis=1)[:, None] / (copies * totals)
+    means = shares @ rows
+    covariances = (rows - means).mT * shares @ (rows - means) + (_UNSEEN / totals + _RIDGE) * np.eye(length)
+    return ProfileFinder(lines, means[:, 0], np.linalg.inv(covariances))
 
 
 def _normalised(profiles: Array) -> Array:
     return profiles / (np.abs(profiles).sum(axis=-1, keepdims=True) + _FAINT)
-
-
-def _between(costs: Array, best: Array) -> Array:
-    """The fraction of a sample to the bottom of the parabola through each best cost and its neighbours."""
-    inner = best.clip(1, costs.shape[1] - 2)
-    before, own, after = (costs[np.arange(len(costs)), inner + shift] for shift in (-1, 0, 1))
-    return (best == inner) * (0.5 * (before - after) / (before - 2 * own + after + 1e-9)).clip(-0.5, 0.5)
