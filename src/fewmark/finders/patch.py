@@ -17,12 +17,10 @@ from fewmark.geometry.pose import Pose
 from fewmark.image.features import Descriptor
 from fewmark.image.pyramid import Pyramid
 
-_FOCUSES = (4.0, 3.0)
-"""The width, in samples, of the window round the estimate in each round."""
+_FOCUSES = (0.8, 0.6)
+"""The width, in reaches, of the window round the estimate in each round."""
 _MATCH_FOCUS = 0.7
 _CROWDING = 0.7
-_SHARPNESS = 8.0
-_TRUST = 0.8
 _GLANCE_TRUST = 1.0
 
 
@@ -38,7 +36,11 @@ class PatchFinder:
     """(k, 1 + d, length + 1) float32: for the match, then the offset; each ends in its bias."""
     noise: Array
     """(k, d, d) the covariance of the regressor's error, in samples."""
-    passes: int = 2
+    sharpness: float
+    """A place's likelihood is exp(sharpness x response)."""
+    trust: float
+    """The share of that likelihood's precision that is believed."""
+    passes: int
 
     @property
     def step(self) -> float:
@@ -48,11 +50,11 @@ class PatchFinder:
         centres, frames = self.placement(points, pose)
         window, (filters, trust) = self.descriptor.window(self.reach), self._detector
         values = self.descriptor.respond(pyramid.level(self.step * pose.scale), centres, frames, window, filters)
-        return Responses(values, window.offsets, centres, frames, self.placement.indices, trust)
+        return Responses(values, window.offsets, centres, frames, self.placement.indices, trust, self.sharpness)
 
     @cached_property
     def _detector(self) -> tuple[Array, Array]:
-        return np.ascontiguousarray(self.weights[:, 0]), _TRUST / self.placement.crowding() ** _CROWDING
+        return np.ascontiguousarray(self.weights[:, 0]), self.trust / self.placement.crowding() ** _CROWDING
 
 
 class Responses(NamedTuple):
@@ -62,16 +64,19 @@ class Responses(NamedTuple):
     frames: Array
     indices: Array
     trust: Array
+    sharpness: float
 
     @property
     def rounds(self) -> int:
         return len(_FOCUSES)
 
     def observe(self, points: Array, round_: int) -> Observation:
-        return Observation(*observe_peaks(*self, points, _SHARPNESS, _FOCUSES[round_])[:2])
+        return Observation(
+            *observe_peaks(*self[:-1], points, self.sharpness, _FOCUSES[round_] * float(self.offsets[0, -1]))[:2]
+        )
 
     def matches(self, points: Array) -> Array:
-        return observe_peaks(*self, points, 0.0, _MATCH_FOCUS)[2]
+        return observe_peaks(*self[:-1], points, 0.0, _MATCH_FOCUS)[2]
 
 
 class Regressor:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 
@@ -10,49 +10,24 @@ from fewmark.arrays import Array
 from fewmark.finders.patch import PatchFinder
 from fewmark.finders.placing import Placement
 from fewmark.finders.protocol import Example
+from fewmark.finders.recipe import Recipe
 from fewmark.finders.ridge import Ridge, fit_ridge
 from fewmark.geometry.pose import diagonal
 from fewmark.geometry.spreading import far_apart
 from fewmark.image.features import Descriptor, ball
 
 
-@dataclass(frozen=True)
-class Recipe:
-    """Lengths are in samples."""
-
-    levels: tuple[float, ...]
-    """Samples to the object's diagonal, coarse to fine."""
-    radius: float
-    """Of the patch, in cells."""
-    reach: int
-    gap: float
-    """Landmarks closer than this to a chosen one get no patch of their own."""
-    most_patches: int
-    copies: int = 60
-    spots: int = 9
-    """Places at which each copy is read."""
-    scatter: float = 2.8
-    bump: float = 1.6
-    jitter: float = 0.1
-    """Of each entry of a copy's frame; there is more where examples are few."""
-    ridge: float = 0.5
-    shared: float = 1.0
-    """The weight of the covariance of all patches, which stands in for the variation that was not seen."""
-
-
-RECIPES = {
-    2: Recipe(levels=(40, 80, 160, 320), radius=3.3, reach=5, gap=2.0, most_patches=300),
-    3: Recipe(levels=(24, 40, 64), radius=2.0, reach=2, gap=2.0, most_patches=200, scatter=1.6, bump=1.2),
-}
 _CHUNK = 8
 _PROBE_ROWS = 2500
-_TAPER = 1.2
-_POLARITY = 0.7
 
 
-def train_patch_finder(examples: Sequence[Example], mean: Array, level: float, folds: int) -> list[PatchFinder]:
+def train_patch_finder(
+    examples: Sequence[Example], mean: Array, recipe: Recipe, level: float, folds: int
+) -> list[PatchFinder]:
     """The finder of all the examples, which are in order of fold, and then one without each fold."""
-    recipe, step = RECIPES[mean.shape[1]], diagonal(mean) / level
+    step = diagonal(mean) / level
+    if level == recipe.levels[0]:
+        recipe = replace(recipe, reach=recipe.first_reach, scatter=recipe.scatter * recipe.first_reach / recipe.reach)
     indices = far_apart(mean, recipe.most_patches, recipe.gap * step)
     sampler = _Sampler(examples, Placement(indices, mean[indices], step), recipe)
     penalty, ridges = sampler.penalty(), []
@@ -60,14 +35,26 @@ def train_patch_finder(examples: Sequence[Example], mean: Array, level: float, f
         ridges += sampler.ridges(np.arange(first, min(first + _CHUNK, len(indices))), penalty, folds)
     noise = _noise([ridge.residuals[:, 1:] for ridge in ridges], folds)
     weights = np.stack([ridge.weights for ridge in ridges], axis=1)
-    return [PatchFinder(sampler.descriptor, sampler.placement, recipe.reach, own.copy(), noise) for own in weights]
+    return [
+        PatchFinder(
+            sampler.descriptor,
+            sampler.placement,
+            recipe.reach,
+            own.copy(),
+            noise,
+            recipe.sharpness,
+            recipe.trust,
+            recipe.passes,
+        )
+        for own in weights
+    ]
 
 
 class _Sampler:
     def __init__(self, examples: Sequence[Example], placement: Placement, recipe: Recipe) -> None:
         self.examples, self.placement, self.recipe = examples, placement, recipe
         self.dimensions = placement.anchors.shape[1]
-        self.descriptor = Descriptor.of(ball(recipe.radius, self.dimensions))
+        self.descriptor = Descriptor(ball(recipe.radius, self.dimensions), recipe.directions, recipe.brightness)
         self.placed = [placement(example.points, example.pose) for example in examples]
         self.rng = np.random.default_rng(len(placement.indices))
 
@@ -90,7 +77,7 @@ class _Sampler:
         features = (features - features.mean(axis=1, keepdims=True)).reshape(-1, self.descriptor.length)
         ridge = 2 * self.recipe.ridge * (0.3 + count**-0.5) / self.descriptor.length
         shared = self.recipe.shared * features.T @ features / len(features)
-        return np.asfortranarray(shared + ridge * _weight_precision(self.descriptor), np.float32)
+        return np.asfortranarray(shared + ridge * _weight_precision(self.descriptor, self.recipe), np.float32)
 
     def _draw(self, number: int, patches: Array, copies: int) -> tuple[Array, Array]:
         """(patches, rows, length) descriptors near the landmarks of one example, and their (patches, rows, 1 + d)."""
@@ -116,12 +103,14 @@ class _Sampler:
         return features.reshape(len(patches), -1, self.descriptor.length), targets
 
 
-def _weight_precision(descriptor: Descriptor) -> Array:
+def _weight_precision(descriptor: Descriptor, recipe: Recipe) -> Array:
     """The prior on a filter: near cells count most, and an edge is much the same edge with its contrast reversed."""
     channels = np.eye(descriptor.channels)
     slopes = len(descriptor.directions)
-    channels[:slopes, :slopes] += _POLARITY * (descriptor.directions @ descriptor.directions.T < -0.99)
-    return np.kron(np.linalg.inv(channels), np.diag(np.exp(_TAPER * (np.sum(descriptor.cells**2, axis=1) - 4) / 8)))
+    channels[:slopes, :slopes] += recipe.polarity * (descriptor.directions @ descriptor.directions.T < -0.99)
+    return np.kron(
+        np.linalg.inv(channels), np.diag(np.exp(recipe.taper * (np.sum(descriptor.cells**2, axis=1) - 4) / 8))
+    )
 
 
 def _noise(residuals: list[Array], folds: int) -> Array:

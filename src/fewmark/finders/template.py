@@ -9,18 +9,13 @@ from scipy.linalg import solve
 
 from fewmark.arrays import Array
 from fewmark.finders.protocol import Example
+from fewmark.finders.recipe import Recipe
 from fewmark.geometry.pose import Pose, diagonal, rotation
 from fewmark.geometry.spreading import far_apart
 from fewmark.image.features import CELL, Descriptor, ball, lattice
 from fewmark.image.pyramid import Pyramid
 
-_SCAN_LEVEL = {2: 36, 3: 20}
-_MARGIN = {2: 2.6, 3: 1.8}
-"""Cells beyond the landmarks."""
-_CONTEXT_LEVEL = {2: 14, 3: 8}
-_CONTEXT_RADIUS = {2: 8.3, 3: 3.3}
 _COPIES, _SPOTS, _STRANGERS = 48, 10, 24
-_REACH = {2: 14, 3: 6}
 _BUMP = 1.5
 _RIDGE = 3.0
 _JITTER = 0.06
@@ -42,20 +37,18 @@ class Template:
         )
 
 
-def train_scanner(examples: Sequence[Example], mean: Array) -> Template:
-    dimensions = mean.shape[1]
-    step = diagonal(mean) / _SCAN_LEVEL[dimensions]
+def train_scanner(examples: Sequence[Example], mean: Array, recipe: Recipe) -> Template:
+    step = diagonal(mean) / recipe.scan_level
     outline = mean[far_apart(mean, 200)] / (CELL * step)
     filled = np.concatenate([outline * share for share in (0.25, 0.5, 0.75, 1)])
-    cells = lattice((np.abs(outline).max(axis=0) + _MARGIN[dimensions]).astype(int))
-    near = np.linalg.norm(cells[:, None] - filled, axis=2).min(axis=1) < _MARGIN[dimensions]
-    return _trained(examples, Descriptor.of(cells[near]), step, _REACH[dimensions])
+    cells = lattice((np.abs(outline).max(axis=0) + recipe.scan_margin).astype(int))
+    near = np.linalg.norm(cells[:, None] - filled, axis=2).min(axis=1) < recipe.scan_margin
+    return _trained(examples, Descriptor(cells[near], recipe.directions, recipe.brightness), step, recipe.scan_reach)
 
 
-def train_context(examples: Sequence[Example], mean: Array) -> Template:
-    dimensions = mean.shape[1]
-    descriptor = Descriptor.of(ball(_CONTEXT_RADIUS[dimensions], dimensions))
-    return _trained(examples, descriptor, diagonal(mean) / _CONTEXT_LEVEL[dimensions], _REACH[dimensions] // 2)
+def train_context(examples: Sequence[Example], mean: Array, recipe: Recipe) -> Template:
+    descriptor = Descriptor(ball(recipe.context_radius, mean.shape[1]), recipe.directions, recipe.brightness)
+    return _trained(examples, descriptor, diagonal(mean) / recipe.context_level, recipe.scan_reach // 2)
 
 
 def _trained(examples: Sequence[Example], descriptor: Descriptor, step: float, reach: int) -> Template:

@@ -42,14 +42,6 @@ class Descriptor:
     brightness: float = 0.0
     """The weight of a channel for the grey value itself, less its mean over the cells; 0 for none."""
 
-    @classmethod
-    def of(cls, cells: Array) -> "Descriptor":
-        """With the usual channels: eight directions in a picture; six and the brightness in a volume."""
-        if cells.shape[1] == 3:
-            return cls(cells, np.vstack([np.eye(3), -np.eye(3)]).astype(np.float32), 0.04)
-        angles = np.arange(8) * np.pi / 4
-        return cls(cells, np.stack([np.cos(angles), np.sin(angles)], axis=1).astype(np.float32))
-
     @property
     def channels(self) -> int:
         return len(self.directions) + 2 + bool(self.brightness)

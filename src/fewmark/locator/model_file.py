@@ -10,11 +10,7 @@ from fewmark.calibration import Calibration
 from fewmark.data.scheme import Curve, Scheme, Surface
 from fewmark.density import Mixture
 from fewmark.errors import FewmarkError
-from fewmark.finders.patch import PatchFinder
-from fewmark.finders.placing import Placement
-from fewmark.finders.profile import EdgeFinder, Lines, ProfileFinder
-from fewmark.finders.template import Template
-from fewmark.image.features import Descriptor
+from fewmark.finders import kinds
 from fewmark.search.habits import Habits
 from fewmark.search.plan import Searcher
 from fewmark.shape.limits import Box, DensityLimit, Ellipsoid
@@ -26,7 +22,7 @@ Model = TypeVar("Model")
 _PARTS = (
     *(Scheme, Curve, Surface, Searcher, Habits, Calibration),
     *(ShapeModel, Examples, Mixture, Box, Ellipsoid, DensityLimit),
-    *(PatchFinder, Placement, Descriptor, Template, EdgeFinder, ProfileFinder, Lines),
+    *kinds.STORED,
 )
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError, RuntimeError)
 

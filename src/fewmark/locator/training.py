@@ -12,8 +12,8 @@ from fewmark.calibration import Calibration, Trial
 from fewmark.data import checks
 from fewmark.data.scheme import Scheme
 from fewmark.errors import FewmarkError
-from fewmark.finders import patch_training, profile, template
-from fewmark.finders.protocol import Example, Finder
+from fewmark.finders import kinds, template
+from fewmark.finders.protocol import Example
 from fewmark.geometry.pose import diagonal, fit_pose
 from fewmark.image.pyramid import Pyramid
 from fewmark.image.read import as_image
@@ -28,7 +28,6 @@ from fewmark.shape.model import ShapeModel
 from fewmark.shape.suspects import find_suspects
 from fewmark.workers import Progress, in_threads
 
-FINDERS = ("patch", "profile", "edge")
 _MARGIN = {2: 48, 3: 20}
 """Pixels of each pyramid level that are kept round the landmarks."""
 Result = TypeVar("Result")
@@ -50,8 +49,8 @@ def train(
     """
     from threadpoolctl import threadpool_limits
 
-    if finder not in FINDERS:
-        raise FewmarkError(f"There is no finder called {finder!r}. Choose from {', '.join(FINDERS)}.")
+    if finder not in kinds.FINDERS:
+        raise FewmarkError(f"There is no finder called {finder!r}. Choose from {', '.join(kinds.FINDERS)}.")
     labels = Labels.of(examples, points, scheme)
     with threadpool_limits(1):  # the result must not depend on the number of cores
         return _Training(labels, finder, shape_options, jobs, progress).run()
@@ -63,9 +62,7 @@ class _Training:
     ) -> None:
         self.labels, self.finder, self.options, self.jobs, self.progress = labels, finder, options, jobs, progress
         self.dimensions, self.folds = labels.shapes.shape[2], labels.folds()
-        self.levels = (
-            patch_training.RECIPES[self.dimensions].levels if finder == "patch" else profile.LEVELS[self.dimensions]
-        )
+        self.recipe = kinds.RECIPES[self.dimensions]
         self.suspects = find_suspects(labels.shapes)
         self.mirrored = np.isin(range(len(self.folds)), [one.index for one in self.suspects if one.kind == "mirrored"])
         self.shapes = labels.shapes.copy()
@@ -97,7 +94,7 @@ class _Training:
                 "Check that the labels are of this image, and in its pixels (LPS millimetres for a volume)."
             )
         bounds = np.array([np.nanmin(shape, axis=0), np.nanmax(shape, axis=0)])
-        pyramid = Pyramid.of(image, 0.9 * size / self.levels[-1], bounds + np.array([[-2.0], [2.0]]) * size)
+        pyramid = Pyramid.of(image, 0.9 * size / self.recipe.levels[-1], bounds + np.array([[-2.0], [2.0]]) * size)
         whole = bounds + np.array([[-0.5], [0.5]]) * size * np.isnan(shape).any()
         return pyramid.around(whole, _MARGIN[self.dimensions], size / 4), grid
 
@@ -115,24 +112,18 @@ class _Training:
         """The searcher of all the examples, and then one without each fold."""
         folds = int(self.folds.max()) + 1
         tasks: list[Callable[[], Any]] = [
-            *(partial(self._finders, examples, model.mean, level, folds) for level in reversed(self.levels)),
-            partial(template.train_scanner, examples, model.mean),
-            partial(template.train_context, examples, model.mean),
+            *reversed(kinds.trainers(self.finder, examples, self.labels.scheme, model.mean, folds)),
+            partial(template.train_scanner, examples, model.mean, self.recipe),
+            partial(template.train_context, examples, model.mean, self.recipe),
         ]
         *levels, scanner, context = self._each("Training", lambda task: task(), tasks)
         finders = list(zip(*reversed(levels)))
+        schedule = kinds.schedule(self.finder, self.dimensions)
         left_out = [
-            Searcher(self._model_without(fold, model), finders[1 + fold], scanner, None, habits)
+            Searcher(self._model_without(fold, model), finders[1 + fold], scanner, None, habits, schedule)
             for fold in range(folds)
         ]
-        return [Searcher(model, finders[0], scanner, context, habits), *left_out]
-
-    def _finders(self, examples: list[Example], mean: Array, level: float, folds: int) -> Sequence[Finder]:
-        if self.finder == "edge":
-            return profile.train_edge_finder(self.labels.scheme, mean, level, folds)
-        if self.finder == "profile":
-            return profile.train_profile_finder(examples, self.labels.scheme, mean, level, folds)
-        return patch_training.train_patch_finder(examples, mean, level, folds)
+        return [Searcher(model, finders[0], scanner, context, habits, schedule), *left_out]
 
     def _model_without(self, fold: int, model: ShapeModel) -> ShapeModel:
         shapes = self.shapes[self.folds != fold]

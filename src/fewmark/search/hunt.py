@@ -17,11 +17,13 @@ from fewmark.search.refine import Prior, State, refine, rms_distance, visible_me
 from fewmark.search.scan import Peak, scan
 
 # What counts for or against a fit besides its score, in units of a typical score.
-_CONTEXT = 0.15
+_CONTEXT = 0.08
 _PLACE = 0.04
-_OFF_BOX = 0.03
+_OFF_BOX = 0.015
 _UNUSUAL_TURN = 0.1
 
+_MODE_STARTS = 0
+_MODE_REACH = 2.0
 _BOX_SLACK = 0.1
 """Of a box's diagonal: how far off its centre, and its size, commonly are."""
 _WIDE_STARTS = 4
@@ -170,7 +172,11 @@ class Hunt:
     def _class_starts(self, start: State) -> list[State]:
         """A start from each component's mean (Cootes & Taylor 1999, section 4.1)."""
         classes = self.plan.classes
-        return [State(start.pose(one.mean), start.pose) for one in classes] if len(classes) > 1 else []
+        shapes = [one.mean for one in classes] if len(classes) > 1 else []
+        model = self.searcher.model
+        for mode, variance in zip(model.modes[: _MODE_STARTS * (not self.plan.fast)], model.variances):
+            shapes += [model.mean + sign * _MODE_REACH * math.sqrt(variance) * mode for sign in (1, -1)]
+        return [State(start.pose(shape), start.pose) for shape in shapes]
 
     def _pinned_starts(self) -> list[State]:
         pins = self.prior.pins
