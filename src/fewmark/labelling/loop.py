@@ -175,8 +175,6 @@ class Loop:
             self.journal.save(start.document)
         self.imported = start.predictions
         """Predictions that were given for review."""
-        self.inherited = {name for name, sheet in stored.sheets.items() if not is_touched(sheet)}
-        """Images whose predictions were in the label file itself."""
         self.located: dict[str, Sheet] = {}
         """What `locate_rest` found."""
         if not self.imported and start.document.scheme.names:

@@ -8,6 +8,7 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
+from fewmark.geometry.pose import diagonal
 from fewmark.image.grid import Image
 from fewmark.labelling import marks
 from fewmark.labelling.marks import Sheet
@@ -15,6 +16,8 @@ from fewmark.locator import Fit, Locator
 from fewmark.shape.model import ShapeModel
 
 _REMEMBERED_FITS = 64
+_LONG_DRAG = 0.05
+"""In diagonals. After a shorter drag a new search costs more clicks than it saves: it moves points that were right."""
 _SAME_SPECIMEN = 0.25
 """Two fits are of one specimen if their points lie this share of its diagonal apart, or less."""
 
@@ -47,37 +50,35 @@ class Proposer:
         return _bent(before, after)
 
     def settle(self, locator: Locator | None, image: Image, before: Specimen, after: Specimen) -> Specimen:
-        """Refit, then search again under the pins from there."""
+        """Refit. After a long drag, which says that the search went astray, search again under the pins."""
         if not marks.unreviewed(after).any():
             return replace(after, radius=None, statuses=None)
-        pins = marks.pins(after)
-        if locator is None or not pins:
-            return _bent(before, after)
-        if marks.unplaced(before).any():
+        if locator and marks.unplaced(before).any():
             return self.propose(locator, image, after)
         if evidence := self._evidence(before):
-            start = evidence[0].refit(evidence[1], pins).guess[_order(evidence[0].scheme, locator.scheme)]
+            refitted = self._taking(after, evidence[0], evidence[0].refit(evidence[1], marks.pins(after)))
         else:
-            bent = _bent(before, after)
-            start = locator.shape_model.condition(bent.points[_order(bent.scheme, locator.scheme)]).points
-        return self._taking(after, locator, locator.locate(image, start=start, pinned=pins))
-
-    def made(self, specimen: Specimen) -> bool:
-        return self._evidence(specimen) is not None
+            refitted = _bent(before, after)
+        dragged = np.nan_to_num(np.linalg.norm(after.points - before.points, axis=1)).max()
+        if locator is None or marks.present(before).sum() < 2 or dragged <= _LONG_DRAG * diagonal(before.points):
+            return refitted
+        start, pins = refitted.points[_order(after.scheme, locator.scheme)], marks.pins(after)
+        fits = locator.locate(image, start=start, pinned=pins), locator.locate(image, pinned=pins)
+        return self._taking(after, locator, max(fits, key=lambda fit: fit.score))
 
     def _evidence(self, specimen: Specimen) -> tuple[Locator, Fit] | None:
-        return next(((model, fit) for known, model, fit in tuple(self._fits) if known is specimen), None)
+        """The fit that its unreviewed points came from."""
+        free = marks.unreviewed(specimen)
+        for known, locator, fit in reversed(self._fits):
+            alike = (known.name, known.scheme.names) == (specimen.name, specimen.scheme.names)
+            if alike and free.any() and np.array_equal(known.points[free], specimen.points[free]):
+                return locator, fit
+        return None
 
     def _taking(self, specimen: Specimen, locator: Locator, fit: Fit) -> Specimen:
         merged = _merged(specimen, locator, fit)
         self._fits.append((merged, locator, fit))
         return merged
-
-
-def diagonal(points: Array) -> float:
-    """Of the bounding box of (n, d) points, which may hold NaN."""
-    there = points[np.isfinite(points).all(axis=1)]
-    return float(np.linalg.norm(np.ptp(there, axis=0))) if len(there) else 0.0
 
 
 def _order(source: Scheme, target: Scheme) -> list[int]:
@@ -96,8 +97,7 @@ def _bent(before: Specimen, after: Specimen) -> Specimen:
     """For a prediction that came without its evidence: bend it elastically, each point held as its radius says."""
     there = marks.present(before)
     free = marks.unreviewed(after) & there
-    size = diagonal(before.points)
-    if not free.any() or there.sum() < 3 or size == 0 or not marks.pins(after):
+    if not free.any() or there.sum() < 3 or not (size := diagonal(before.points)):
         return after
     radius = np.full(len(there), 0.02 * size) if before.radius is None else np.nan_to_num(before.radius)
     spread = np.where(free, np.maximum(radius / 2, 0.005 * size), 1e-5 * size)

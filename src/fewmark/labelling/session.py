@@ -23,8 +23,6 @@ from fewmark.locator import Locator
 from fewmark.workers import Progress
 
 _FARTHEST = 1e7
-_TRUSTED_FROM = 5
-"""A model of fewer images than this does not search again from another model's prediction: it would do worse."""
 
 
 class Session(Loop):
@@ -51,12 +49,11 @@ class Session(Loop):
         return self._proposer.refit(before, marks.placed(before, self.document.index(landmark), _point(point)))
 
     def place(self, name: str, landmark: str, point: ArrayLike, specimen: int = 0) -> None:
-        """Pin a landmark. The unreviewed points refit, and search the image again."""
+        """Pin a landmark. The unreviewed points refit, and after a long drag search the image again."""
         before = self._specimen(name, specimen)
         after = marks.placed(before, self.document.index(landmark), _point(point))
         model = self.model
-        weak = model is None or (0 < model.images < _TRUSTED_FROM and self._is_foreign(name, before))
-        locator = None if model is None or weak else model.locator
+        locator = model.locator if model else None
         self._put(name, specimen, self._proposer.settle(locator, self.folder.image(name), before, after))
 
     def mark_missing(self, name: str, landmark: str, specimen: int = 0) -> None:
@@ -171,11 +168,6 @@ class Session(Loop):
         if (model := self.model) is None:
             raise FewmarkError(self.learner.problem or "There is no model yet. Accept an image first.")
         return model.locator
-
-    def _is_foreign(self, name: str, specimen: Specimen) -> bool:
-        """Whether its points are another model's."""
-        given = name in self.imported or name in self.inherited
-        return given and not marks.unplaced(specimen).any() and not self._proposer.made(specimen)
 
     def _specimens(self, name: str) -> Sheet:
         if not self.document.scheme.names:

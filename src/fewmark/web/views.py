@@ -44,6 +44,7 @@ def sheet_view(session: Session, name: str, sheet: Sheet, version: str) -> Json:
         "version": version,
         "state": "proposed" if state == "new" and marks.present(sheet[0]).any() else state,
         "lost": any(len(one.points) and (marks.doubtful(one) & marks.present(one)).all() for one in sheet),
+        "notes": [note for note in _notes(session, name) if name in note],
         "size": size,
         "deep": deep,
         "scale": sheet[0].scale,
@@ -68,7 +69,7 @@ def status_view(session: Session) -> Json:
         "total": len(folder.paths),
         "done": sum(document.is_done(name) for name in document.sheets if name in folder.paths),
         "remaining": len(session.waiting()),
-        "predictions": len(session.located) + len(session.imported) + len(session.inherited),
+        "predictions": len(session.located) + len(session.imported),
         "corrections": document.corrections(),
         "model": model and {"images": model.images, "error": model.locator.expected_error},
         "training": session.learner.training,
@@ -84,6 +85,12 @@ def images_view(session: Session) -> list[tuple[str, str]]:
     model = session.model
     suspects = set(model.locator.suspects) if model and model.images else set()
     return [(name, "suspect" if name in suspects else session.state(name)) for name in session.folder.paths]
+
+
+def _notes(session: Session, name: str) -> tuple[str, ...]:
+    """What training has to say, if it finds this image's labels odd."""
+    model = session.model
+    return model.locator.notes if model and model.images and name in model.locator.suspects else ()
 
 
 def _reference(session: Session) -> Json | None:

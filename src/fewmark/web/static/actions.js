@@ -129,6 +129,16 @@ export async function addSpecimen() {
   select(0, state.sheet.specimens.length - 1);
 }
 
+/** Accept, unless a landmark still has no place: then lead the way to it. */
+export function accept() {
+  const waiting = state.sheet.specimens.map((specimen) => specimen.findIndex(({ kind }) => kind === "unplaced"));
+  const specimen = waiting.findIndex((landmark) => landmark >= 0);
+  if (specimen < 0 || state.unsaved) return leave("accept");
+  useTool("move");
+  select(waiting[specimen], specimen);
+  toast(`Landmark ${names()[waiting[specimen]]} has no place yet. Click it, or press M if it is missing.`);
+}
+
 export async function leave(action) {
   endChain(false);
   update({ leaving: true });

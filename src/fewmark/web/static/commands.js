@@ -21,7 +21,7 @@ const tool = (name, when = visible) => ({ run: () => act.useTool(name), on: () =
 
 function enter() {
   if (state.chain.length) act.endChain(false);
-  else act.leave("accept");
+  else act.accept();
 }
 
 function space() {

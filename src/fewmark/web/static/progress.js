@@ -24,6 +24,7 @@ function hint() {
     return `${wait} landmark ${names()[state.landmark]}; press M if it is missing.`;
   }
   if (sheet.lost) return "The model is unsure where the specimen is. Drag any landmark to its place, and the rest will follow.";
+  if (sheet.notes.length) return sheet.notes[0];
   if (sheet.state === "done") return "You accepted this image. Dragging a point moves only that point.";
   if (marks().every((mark) => !["predicted", "doubtful"].includes(mark.kind))) return "Drag any point that is off. Accept when all are right.";
   if (marks().some((mark) => mark.kind === "doubtful")) return "Check the orange points (D). Drag one, and the others follow.";
