@@ -4,6 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from fewmark.analysis import analyse
+    from fewmark.batch import locate_each, locate_to_file
     from fewmark.correspondence import correspond
     from fewmark.data.scheme import Scheme
     from fewmark.data.specimen import Specimen
@@ -22,9 +24,12 @@ __all__ = [
     "ShapeModel",
     "Specimen",
     "align",
+    "analyse",
     "correspond",
     "evaluate",
     "load",
+    "locate_each",
+    "locate_to_file",
     "read",
     "train",
     "write",
@@ -39,9 +44,12 @@ _HOMES = {
     "ShapeModel": "shape.model",
     "Specimen": "data.specimen",
     "align": "geometry.procrustes",
+    "analyse": "analysis",
     "correspond": "correspondence",
     "evaluate": "evaluation",
     "load": "locator",
+    "locate_each": "batch",
+    "locate_to_file": "batch",
     "read": "formats",
     "train": "locator",
     "write": "formats",
