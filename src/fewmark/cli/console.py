@@ -12,10 +12,6 @@ def note(message: str) -> None:
     print(message, file=sys.stderr)
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
     """One bar for each named step, on a terminal only."""

@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from fewmark.cli.console import counted, note
+from fewmark.cli.console import note
+from fewmark.wording import counted
 
 
 def command(

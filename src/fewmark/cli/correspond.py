@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fewmark.cli.console import counted, note, progress_bars
+from fewmark.cli.console import note, progress_bars
+from fewmark.wording import counted
 
 if TYPE_CHECKING:
     from fewmark.correspondence import Correspondence

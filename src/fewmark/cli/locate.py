@@ -12,9 +12,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from fewmark.cli.compiling import compiling_note
-from fewmark.cli.console import counted, note, progress_bars
+from fewmark.cli.console import note, progress_bars
 from fewmark.errors import FewmarkError
 from fewmark.files import check_output, record_output
+from fewmark.wording import counted
 from fewmark.workers import Progress
 
 if TYPE_CHECKING:

@@ -8,8 +8,9 @@ from typing import Annotated
 from typer import Argument, Option
 
 from fewmark import files
-from fewmark.cli.console import counted, note
+from fewmark.cli.console import note
 from fewmark.errors import FewmarkError
+from fewmark.wording import counted
 
 _REPORT = "report.html"
 _MOST_WARNINGS = 20

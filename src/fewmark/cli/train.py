@@ -8,8 +8,9 @@ from typer import Argument, Option
 from fewmark import files
 from fewmark.cli import shape_options
 from fewmark.cli.compiling import compiling_note
-from fewmark.cli.console import counted, note, progress_bars
+from fewmark.cli.console import note, progress_bars
 from fewmark.cli.labelled import read_labelled
+from fewmark.wording import counted
 
 if TYPE_CHECKING:
     from fewmark.locator import Locator

@@ -9,6 +9,7 @@ from fewmark.arrays import Array
 from fewmark.data.matching import listed
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
+from fewmark.wording import counted
 
 
 def not_failed(specimens: Iterable[Specimen]) -> tuple[list[Specimen], list[str]]:
@@ -21,10 +22,10 @@ def not_failed(specimens: Iterable[Specimen]) -> tuple[list[Specimen], list[str]
             empty.append(specimen.name)
         else:
             kept.append(specimen)
-    notes = [f"Left out {_counted(len(failed), 'failed image')}: {listed(failed)}."] if failed else []
+    notes = [f"Left out {counted(len(failed), 'failed image')}: {listed(failed)}."] if failed else []
     if empty:
         notes.append(
-            f"Left out {_counted(len(empty), 'specimen')} with no points (failed or unlabelled): {listed(empty)}."
+            f"Left out {counted(len(empty), 'specimen')} with no points (failed or unlabelled): {listed(empty)}."
         )
     return kept, notes
 
@@ -41,8 +42,8 @@ def labelled(specimens: Iterable[Specimen]) -> tuple[list[Specimen], list[str]]:
         if not np.isnan(specimen.points).all():
             kept.append(specimen)
     if rows:
-        whole = f", which make up {_counted(len(found) - len(kept), 'whole specimen')}" * (len(kept) < len(found))
-        notes.append(f"Left out {_counted(rows, 'predicted row')}{whole}. Accept them in `fewmark label` to use them.")
+        whole = f", which make up {counted(len(found) - len(kept), 'whole specimen')}" * (len(kept) < len(found))
+        notes.append(f"Left out {counted(rows, 'predicted row')}{whole}. Accept them in `fewmark label` to use them.")
     return kept, notes
 
 
@@ -87,7 +88,7 @@ def unequal_landmarks(who: str, names: Sequence[str], other: str, expected: Sequ
     }
     told = " and ".join(f"{verb} {listed(map(repr, which))}" for verb, which in differences.items() if which)
     return FewmarkError(
-        f"{who} has {_counted(len(names), 'landmark')} where {other} has {len(expected):,}: it {told}. "
+        f"{who} has {counted(len(names), 'landmark')} where {other} has {len(expected):,}: it {told}. "
         "Give every specimen the same landmarks, with an unplaced one marked as missing (empty coordinates in a table)."
     )
 
@@ -109,7 +110,3 @@ def _check_frames(specimens: Sequence[Specimen]) -> None:
                 f"{describe(specimen)} and {describe(specimens[0])} have y running opposite ways, so one would be "
                 "mirrored. Give the images' folder with --images."
             )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
