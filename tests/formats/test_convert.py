@@ -81,3 +81,21 @@ def test_convert_loads_no_heavy_library(put, tmp_path):
     ]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert "numpy" in imported and not any(name in imported for name in ("numba", "matplotlib", "scipy"))
+
+
+@pytest.mark.parametrize("ending", [".tps", ".pts"])
+def test_a_tables_curves_do_not_stop_a_format_that_drops_names(cli, put, photos, tmp_path, ending):
+    labels = put("in.csv", "image,landmark,x,y\na.png,tip,1,2\na.png,base,5,9\na.png,side,8,3\n")
+    put("in.curves.json", [{"landmarks": ["tip", "side"]}])
+    for name in ("x.csv", f"x{ending}"):
+        assert cli("convert", labels, "--images", photos, "-o", tmp_path / name).code == 0
+    assert read(tmp_path / "x.csv")[0].scheme.curves[0].indices == (0, 2)
+    (other,) = read(tmp_path / f"x{ending}")
+    assert other.points[:, 0].tolist() == [1, 5, 8] and not other.scheme.curves
+
+
+@pytest.mark.parametrize(("name", "text"), [("x.tps", TPS), ("x.csv", "image,landmark,x,y\na,1,1,2\na,2,3,4\n")])
+def test_a_slip_in_a_files_own_curves_is_named(cli, put, tmp_path, name, text):
+    put("x.curves.json", [{"landmarks": ["1", "22"]}])
+    result = cli("convert", put(name, text), "-o", tmp_path / "out.csv")
+    assert result.code == 1 and "x.curves.json, entry 1: there is no landmark '22'" in result.err

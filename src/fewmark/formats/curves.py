@@ -1,6 +1,7 @@
 """curves.json: a list of curves and surfaces through named landmarks."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,10 @@ from fewmark.formats.tables import writing
 from fewmark.formats.text import read_json
 
 _EXAMPLE = '[{"landmarks": ["1", "2", "3"], "closed": false}]'
+
+
+class UnknownLandmark(FewmarkError):
+    """A curve passes through a landmark that the scheme lacks."""
 
 
 def sidecar(path: AnyPath) -> Path:
@@ -31,6 +36,20 @@ def read_curves(path: AnyPath, scheme: Scheme) -> Scheme:
     parts = [_part(entry, rows, f"{path}, entry {index}") for index, entry in enumerate(entries, 1)]
     curves = tuple(part for part in parts if isinstance(part, Curve))
     return Scheme(scheme.names, curves, tuple(part for part in parts if isinstance(part, Surface)))
+
+
+def read_sidecars(label_files: Iterable[Path], scheme: Scheme) -> Scheme:
+    """`scheme` with the curves of the first label file that has a sidecar; as it is, if none has."""
+    for path in label_files:
+        try:
+            if sidecar(path).is_file():
+                return read_curves(sidecar(path), scheme)
+        except UnknownLandmark:
+            # wings.tps shares the sidecar's name with wings.csv, but has lost the landmarks' names.
+            table = sidecar(path).with_name(f"{path.stem}.csv")
+            if not table.is_file() or table.samefile(path):
+                raise
+    return scheme
 
 
 def write_curves(scheme: Scheme, path: AnyPath) -> None:
@@ -72,4 +91,4 @@ def _indices(names: list[Any], rows: dict[str, int], where: str) -> tuple[int, .
     try:
         return tuple(rows[str(name)] for name in names)
     except KeyError as unknown:
-        raise FewmarkError(f"{where}: there is no landmark {unknown}. Use the names {listed(rows)}.") from None
+        raise UnknownLandmark(f"{where}: there is no landmark {unknown}. Use the names {listed(rows)}.") from None

@@ -12,7 +12,7 @@ from fewmark.arrays import AnyPath
 from fewmark.data.matching import as_paths, find_files, listed
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
-from fewmark.formats.curves import read_curves, sidecar
+from fewmark.formats.curves import read_curves, read_sidecars
 from fewmark.formats.frames import in_image_frame
 from fewmark.formats.images import Entry, with_images_beside, with_images_from
 from fewmark.formats.landmarks import share_scheme
@@ -44,8 +44,8 @@ def read(
     specimens = with_images_beside(entries) if images is None else with_images_from(images, entries)
     specimens = share_scheme(specimens, absent_is_missing=kinds <= SPARSE, unordered=kinds <= UNORDERED)
     specimens = _kept_apart(_in_one_frame(specimens))
-    if curves := curves or next((path for path in map(sidecar, given) if path.is_file()), None):
-        scheme = read_curves(curves, specimens[0].scheme)
+    own = specimens[0].scheme
+    if (scheme := read_curves(curves, own) if curves else read_sidecars(given, own)) is not own:
         specimens = [replace(specimen, scheme=scheme) for specimen in specimens]
     return specimens
 
