@@ -1,6 +1,6 @@
 """How many clicks the labelling loop saves, and how fast it answers.
 
-    python benchmarks/labelling.py [DATASET...] [--images 20] [--held-out 10] [--data ../shared/data]
+    python benchmarks/labelling.py [DATASET...] [--images 14] [--held-out 10] [--data ../shared/data]
 
 A simulated labeller drags the worst point to its true place until all lie within 2% of the object's diagonal.
 It labels `--images` of a dataset's pool in the order that fewmark chooses, and again in a random order. Chosen
@@ -110,7 +110,7 @@ def measure(folder, count, held_out):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("datasets", nargs="*", default=DATASETS)
-    parser.add_argument("--images", type=int, default=20, help=f"how many to label; {SETTLED_FROM} or more")
+    parser.add_argument("--images", type=int, default=14, help=f"how many to label; {SETTLED_FROM} or more")
     parser.add_argument("--held-out", type=int, default=10, help="how many test images compare the orders")
     parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared/data")
     options = parser.parse_args()

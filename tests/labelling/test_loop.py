@@ -96,6 +96,23 @@ def test_added_specimens_are_found_one_by_one(leaves, taught):
     assert len(taught.open("tray.png")) == 1
 
 
+def test_one_drag_moves_a_proposal_to_another_specimen(leaves, taught):
+    pixels, truth = draw_tray(np.random.default_rng(3), 2)
+    Image.fromarray(pixels).save(leaves.folder / "tray.png")
+    taught.rescan()
+    other = max(truth, key=lambda points: error(taught.open("tray.png")[0], points))
+    taught.place("tray.png", NAMES[2], other[2])
+    assert error(taught.sheet("tray.png")[0], other) < 8
+
+
+def test_a_short_drag_ends_where_its_preview_was(taught):
+    taught.mark_missing("2.png", NAMES[0])
+    target = taught.sheet("2.png")[0].points[3] + (4, 0)
+    preview = taught.refit("2.png", NAMES[3], target)
+    taught.place("2.png", NAMES[3], target)
+    assert np.array_equal(taught.sheet("2.png")[0].points, preview.points, equal_nan=True)
+
+
 def test_a_model_alone_is_enough_to_start(leaves, taught, tmp_path):
     taught.locator().save(tmp_path / "leaf.fewmark")
     with Session(leaves.folder, tmp_path / "new.csv", start=[tmp_path / "leaf.fewmark"]) as session:

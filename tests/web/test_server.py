@@ -139,7 +139,8 @@ def test_each_export_reads_back(leaves, tmp_path, ending, monkeypatch):
         (tmp_path / f"landmarks{ending}").write_bytes(response.content)
     specimens = formats.read(tmp_path / f"landmarks{ending}", leaves.folder)
     assert [one.name for one in specimens] == ["1.png", "3.png"]
-    points = specimens[1].points[[specimens[1].scheme.names.index(name) for name in NAMES]]
+    names = specimens[1].scheme.names  # some formats keep no names, and one no order
+    points = specimens[1].points[[names.index(name) if name in names else row for row, name in enumerate(NAMES)]]
     assert np.abs(points - leaves.truth["3.png"]).max() <= (0.5 if ending == ".xml" else 1e-3)
 
 

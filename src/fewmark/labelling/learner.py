@@ -4,6 +4,7 @@ import logging
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import inf
 
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
@@ -43,9 +44,12 @@ class Learner:
         return self._trained < self._asked and bool(self._examples)
 
     def model(self, scheme: Scheme) -> Model | None:
-        """The best model for these landmarks. One that was given serves until the session's own does better."""
-        models = [one for one in (self._own, self._given) if one and set(one.locator.scheme.names) == set(scheme.names)]
-        return min(models, key=lambda one: one.locator.expected_error or float("inf"), default=None)
+        """The best model for these landmarks."""
+        own, given = (
+            one if one and set(one.locator.scheme.names) == set(scheme.names) else None
+            for one in (self._own, self._given)
+        )
+        return given if given and not (own and _surpasses(own.locator, given.locator)) else own
 
     def teach(self, examples: Sequence[Specimen]) -> None:
         """Learn from these and no others, unless that was asked already."""
@@ -97,3 +101,8 @@ class Learner:
     def _stop_if_closed(self, step: str, done: int, total: int) -> None:
         if self._closed:
             raise FewmarkError("The session was closed.")
+
+
+def _surpasses(own: Locator, given: Locator) -> bool:
+    """Accepted proposals flatter a model's expected error, so it must also have enough examples."""
+    return 2 * own.examples >= given.examples and (own.expected_error or inf) <= (given.expected_error or inf)

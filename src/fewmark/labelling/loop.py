@@ -138,9 +138,7 @@ class Loop:
     def _proposed(self, name: str, model: Model | None) -> Sheet:
         document = self.document
         empty = document.scaled(self._blank(name))
-        # This session's own predictions are made afresh, as its model may have improved since.
-        own = () if model else self.located.get(name, ())
-        stored = document.sheets.get(name) or own or self.imported.get(name, ())
+        stored = self._stored(name, model)
         sheet = tuple(marks.editable(document.scaled(marks.conformed(one, document.scheme))) for one in stored)
         if model is None or (sheet and not any(marks.unplaced(one).any() for one in sheet)):
             return sheet or (empty,)
@@ -153,6 +151,13 @@ class Loop:
                 for one in sheet or (empty,)
             )
         return sheet or (empty,)
+
+    def _stored(self, name: str, model: Model | None) -> Sheet:
+        """A person's work, or else a prediction. This session's own is made afresh, as its model may have improved."""
+        sheet = self.document.sheets.get(name, ())
+        if name in self.document.drafts or is_touched(sheet):
+            return sheet
+        return () if model and name in self.located else self._prediction(name)
 
     def _blank(self, name: str) -> Specimen:
         """With the scale that the image's file states, if its pixels are square."""

@@ -23,7 +23,8 @@ Kind = Literal["placed", "accepted", "missing", "unplaced", "doubtful", "predict
 def blank(name: str, scheme: Scheme, number: int = 1) -> Specimen:
     """A specimen whose points are all still to be placed."""
     count = len(scheme.names)
-    return Specimen(name, np.full((count, 2), np.nan), scheme, object=number, sources=("predicted",) * count)
+    origins: tuple[Source, ...] = ("predicted",) * count
+    return Specimen(name, np.full((count, 2), np.nan), scheme, object=number, sources=origins)
 
 
 def sources(specimen: Specimen) -> tuple[Source, ...]:
@@ -39,7 +40,7 @@ def unreviewed(specimen: Specimen) -> Array:
 
 def present(specimen: Specimen) -> Array:
     """(n,) bool: the points that have coordinates."""
-    return np.isfinite(specimen.points).all(axis=1)
+    return np.isfinite(specimen.points[:, 0])
 
 
 def unplaced(specimen: Specimen) -> Array:

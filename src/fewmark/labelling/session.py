@@ -203,4 +203,4 @@ def _point(point: ArrayLike) -> Array:
         xy = np.array(point, dtype=float)
         if xy.shape == (2,) and (np.abs(xy) < _FARTHEST).all():
             return xy
-    raise FewmarkError(f"A point is an x and a y in pixels, not {point}.")
+    raise FewmarkError(f"A point is an x and a y in pixels, not {point!r}.")

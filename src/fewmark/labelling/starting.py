@@ -28,7 +28,8 @@ class Start:
 
 def start_from(document: Document, paths: Sequence[AnyPath], folder: Folder, curves: AnyPath | None) -> Start:
     """Add to `document` whatever it lacks. A person's points in it are never replaced."""
-    model, predictions = None, {}
+    model = None
+    predictions: dict[str, Sheet] = {}
     for path in map(Path, paths):
         if path.suffix.lower() == ".fewmark":
             model = load(path)

@@ -2,6 +2,7 @@
 
 import json
 from hashlib import sha256
+from math import isnan
 from typing import Any
 
 import numpy as np
@@ -96,8 +97,8 @@ def _notes(session: Session, name: str) -> tuple[str, ...]:
 def _reference(session: Session) -> Json | None:
     """The first of the accepted specimens with the most points."""
     specimen = max(session.examples(), key=lambda one: marks.present(one).sum(), default=None)
-    return specimen and {"name": specimen.name, "points": _points(specimen.points)}
+    return None if specimen is None else {"name": specimen.name, "points": _points(specimen.points)}
 
 
 def _points(points: Array) -> list[list[float] | None]:
-    return [point if there else None for point, there in zip(points.tolist(), np.isfinite(points).all(axis=1))]
+    return [None if isnan(x) else [x, y] for x, y in points.tolist()]

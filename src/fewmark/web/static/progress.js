@@ -11,7 +11,7 @@ function hint() {
   const { tool, sheet, status } = state;
   if (state.picture?.problem) return "Skip this image to go on.";
   if (state.bare) return "The landmarks are hidden. H shows them again.";
-  if (tool === "ruler") return `Click ${state.ruler.length === 1 ? "the other" : "one"} end of a known length.`;
+  if (tool === "ruler") return `Click ${state.ruler.length ? "the other" : "one"} end of a known length.`;
   if (tool === "join") {
     return state.chain.length
       ? "Click the next landmark. The first one closes the curve; Enter leaves it open."
@@ -35,7 +35,7 @@ function aboutModel({ model, training, problem }) {
   if (problem) return problem;
   if (!model) return training ? "Learning…" : "Accept one image, and the model starts to learn.";
   const source = model.images ? `Learnt from ${counted(model.images, "image")}.` : "From the model that you gave.";
-  const meaning = model.error === null ? "Known after two images." : "Mean error on unseen images, in % of the specimen's diagonal.";
+  const meaning = model.error === null ? "Known after two images." : "Against your labels, in % of the specimen's diagonal.";
   return `${meaning} ${training ? "Learning…" : source}`;
 }
 
