@@ -1,15 +1,30 @@
 """The entry point: pick the command, and turn bad input into one message."""
 
+import atexit
+import gc
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import fewmark
 from fewmark.errors import FewmarkError
 
-COMMANDS = ("demo", "label", "train", "locate", "evaluate", "shapes", "correspond", "convert")
+COMMANDS = {
+    "demo": "demo.run",
+    "label": "web.server",
+    "train": "locator",
+    "locate": "batch",
+    "evaluate": "evaluation",
+    "shapes": "analysis",
+    "correspond": "correspondence",
+    "convert": "formats",
+}
+"""Each command, with the module that does its work."""
 
 
 def _show_version(asked: bool) -> None:
@@ -24,13 +39,40 @@ def _overview(
     """Label a few images; fewmark finds the same landmarks in all the others. Start with `fewmark demo`."""
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Imports leave no garbage, yet searching their objects for it, now and at exit, takes a quarter of a short run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
+        gc.unfreeze()
+        atexit.register(gc.freeze)
+
+
+def _command(name: str) -> Callable[..., None]:
+    """The command, which loads its library once the arguments are accepted, and ends the collector's pause."""
+    command = import_module(f"fewmark.cli.{name}").command
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        import_module(f"fewmark.{COMMANDS[name]}")
+        gc.freeze()
+        gc.enable()
+        command(**options)
+
+    return run
+
+
+@_collector_paused()
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line. Always ends by raising SystemExit."""
     arguments = sys.argv[1:] if arguments is None else arguments
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_overview)
     for name in [name for name in COMMANDS if [name] == arguments[:1]] or COMMANDS:
-        app.command(name)(import_module(f"fewmark.cli.{name}").command)
+        app.command(name)(_command(name))
     try:
         app(arguments, prog_name="fewmark")
     except FewmarkError as error:

@@ -1,7 +1,5 @@
 """fewmark locate"""
 
-import atexit
-import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -47,11 +45,10 @@ def command(
     ] = None,
 ) -> None:
     """Find a model's landmarks in images. Run again after an interruption, it continues."""
-    started = time.perf_counter()
-    with _uncollected():
-        from fewmark.batch import locate_to_file
-        from fewmark.batch.journal import TO_CONTINUE, journal_path
+    from fewmark.batch import locate_to_file
+    from fewmark.batch.journal import TO_CONTINUE, journal_path
 
+    started = time.perf_counter()
     if report:
         _check_report(report, [model, *images, *filter(None, [boxes])])
     try:
@@ -78,18 +75,6 @@ def command(
         note("To see the doubtful fits, add --report fits.html.")
     if summary.errors:
         raise FewmarkError(f"{counted(len(summary.errors), 'image')} could not be read: named above, marked failed.")
-
-
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """Imports leave no garbage, yet searching their objects for it, now and at exit, takes a quarter of a short run."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
-        atexit.register(gc.freeze)
 
 
 @contextmanager

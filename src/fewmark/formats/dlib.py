@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from xml.parsers import expat
-from xml.sax.saxutils import quoteattr
 
 import numpy as np
 
@@ -114,6 +113,8 @@ def _box(specimen: Specimen, names: list[str]) -> str:
 
 
 def _quoted(name: str, path: Path) -> str:
+    from xml.sax.saxutils import quoteattr  # loads urllib and ssl
+
     if _NOT_IN_XML.search(name):
         raise FewmarkError(f"{path}: XML cannot hold the control character in {name!r}. Rename it.")
     return quoteattr(name)
