@@ -72,7 +72,7 @@ def status_view(session: Session) -> Json:
         "remaining": len(session.waiting()),
         "predictions": len(session.located) + len(session.imported),
         "corrections": document.corrections(),
-        "model": model and {"images": model.images, "error": model.locator.expected_error},
+        "model": model and {"images": model.images, "error": _number(model.locator.expected_error)},
         "training": session.learner.training,
         "problem": session.learner.problem,
         "can_undo": bool(session.journal.past),
@@ -98,6 +98,11 @@ def _reference(session: Session) -> Json | None:
     """The first of the accepted specimens with the most points."""
     specimen = max(session.examples(), key=lambda one: marks.present(one).sum(), default=None)
     return None if specimen is None else {"name": specimen.name, "points": _points(specimen.points)}
+
+
+def _number(value: float | None) -> float | None:
+    """JSON has no NaN."""
+    return None if value is None or isnan(value) else value
 
 
 def _points(points: Array) -> list[list[float] | None]:
