@@ -22,9 +22,8 @@ Kind = Literal["placed", "accepted", "missing", "unplaced", "doubtful", "predict
 
 def blank(name: str, scheme: Scheme, number: int = 1) -> Specimen:
     """A specimen whose points are all still to be placed."""
-    count = len(scheme.names)
-    origins: tuple[Source, ...] = ("predicted",) * count
-    return Specimen(name, np.full((count, 2), np.nan), scheme, object=number, sources=origins)
+    origins: tuple[Source, ...] = tuple("predicted" for _ in scheme.names)
+    return Specimen(name, np.full((len(origins), 2), np.nan), scheme, object=number, sources=origins)
 
 
 def sources(specimen: Specimen) -> tuple[Source, ...]:
