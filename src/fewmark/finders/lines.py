@@ -15,7 +15,7 @@ from fewmark.geometry.spreading import far_apart
 from fewmark.image.pyramid import Pyramid
 from fewmark.image.sampling import sample
 
-REACH = 4
+REACH = 6
 """The places that are tried lie up to this many samples to either side."""
 _PLACES = np.arange(-REACH, REACH + 1.0)
 _MOST_LANDMARKS = 600
@@ -23,7 +23,7 @@ _STAR = {
     2: [(1, 0), (1, 1), (0, 1), (-1, 1)],
     3: [(1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 1), (-1, 1, 1), (1, -1, 1), (1, 1, -1)],
 }
-_FOCUS = 2.5
+_FOCUS = 3.0
 """The width, in samples, of the window round the estimate."""
 _LEAST_VARIANCE = 0.3
 _TRUST = 0.4
@@ -93,7 +93,7 @@ class Scores(NamedTuple):
     log_odds: Array
     """(k, places)"""
     likeness: Array
-    """(k, places), which add up to about 1 over the lines of a landmark that matches."""
+    """(k, places), which add up over a landmark's lines to its match."""
     rounds: int = 1
 
     def observe(self, points: Array, round_: int) -> Observation:

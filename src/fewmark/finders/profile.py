@@ -23,6 +23,10 @@ _FAINT = 8.0
 """A slope that is not to be taken seriously, where the image's grey levels have a deviation of 50."""
 _EDGE_POWER = 4.0
 """An edge's odds are this power of its strength."""
+_CLEAR = 6.0
+"""An edge is half believed at this many times its line's lower quartile."""
+_FULL_MATCH = 0.55
+"""What the patch finder scores on a good image. With one example, nothing else tells the calibration the scale."""
 _TEMPERATURE = 1.5
 _JITTER = 1.5
 """Each example is also read this many samples to the sides, where a search will be."""
@@ -45,7 +49,9 @@ class EdgeFinder:
         centres, frames = points[self.lines.landmarks], self.lines.frames(points, pose)
         strength = np.abs(self.lines.slopes(pyramid, centres, frames, pose, REACH))
         log_odds = _EDGE_POWER * np.log(strength + _FAINT / 8)
-        return Scores(self.lines.landmarks, centres, frames[:, :, 0], log_odds, strength**2 / (strength**2 + _FAINT**2))
+        background = _CLEAR * np.sort(strength, axis=1)[:, [REACH // 2]] + _FAINT
+        likeness = _FULL_MATCH * strength**2 / (strength**2 + background**2)
+        return Scores(self.lines.landmarks, centres, frames[:, :, 0], log_odds, likeness)
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,9 +79,9 @@ class ProfileFinder:
 
     @cached_property
     def _filters(self) -> Array:
-        """(k, 1, s), whose answers to the mean profiles add up to 1 for each landmark that shows anything."""
+        """(k, 1, s), whose answers to the mean profiles add up to a full match for each landmark that shows anything."""
         energies = np.bincount(self.lines.landmarks, np.vecdot(self.means, self.means))[self.lines.landmarks]
-        return (self.means / (energies[:, None] + _RIDGE))[:, None]
+        return (_FULL_MATCH * self.means / (energies[:, None] + _RIDGE))[:, None]
 
 
 def train_edge_finder(scheme: Scheme, mean: Array, level: float, folds: int) -> list[EdgeFinder]:
