@@ -13,7 +13,7 @@ from fewmark.image.features import Descriptor, ball
 _MOST_POINTS = 400
 _MOST_MISFIT = 0.035
 """Of the diagonal, between the mean shape and its mirror image after a gentle warp."""
-_MOST_SLIP = 0.8
+_MOST_SLIP = 0.61
 """The same, in spacings of the landmarks. Beyond it, points have been paired with their partner's neighbours."""
 _WARP_WIDTH, _WARP_STIFFNESS = 0.3, 1.0
 DEBUG = False
