@@ -1,7 +1,12 @@
-"""How far to trust a fit, learnt from searches of images that the finders had not seen."""
+"""How far to trust a fit, learnt from searches of images that the finders had not seen.
+
+A radius is the landmark's usual error, times a factor for how poorly this image matches, times one for how vague this
+landmark's posterior is. The whole is scaled so that the left-out errors fall within it. Lengths are in diagonals.
+"""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,37 +14,105 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.search.hunt import Bars
 
+_SCORE_POWER = 1.8
+_SPREAD_POWER = 1.0
+_POOLING = 4
+"""The mean over all landmarks counts as this many images in each one's usual error."""
+_COVERAGE = 0.915
+"""A little over 90%, because new images differ from the examples more than those do from each other."""
 
-class Trial(NamedTuple):
-    """The search of one left-out example. Lengths are in diagonals of its object."""
+# With one example nothing can be left out. Across datasets, the error then follows the score as a power law.
+_LONE_SCORE, _LONE_RADIUS, _LONE_POWER = 0.45, 0.04, 3.0
 
-    distances: Array
-    """(n,) from the labels; NaN where there is none."""
+_WIDE = 0.09
+"""A radius beyond this is doubtful, unless that landmark's always is."""
+_WIDE_ON_AVERAGE = 0.07
+_LEAST_DENT = 0.4
+"""Of a typical score: a landmark that matches this much worse than usual may be covered."""
+_LEAST_RADIUS = 5e-4
+
+
+class Signs(NamedTuple):
+    """What a fit shows of its own quality."""
+
     spreads: Array
     """(n,) the posterior's standard deviations."""
     matches: Array
-    """(n,)"""
+    """(n,), NaN where no finder looked."""
     score: float
+
+
+class Trial(NamedTuple):
+    """The search of one left-out example."""
+
+    distances: Array
+    """(n,) from the labels; NaN where there is none."""
+    signs: Signs
 
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
+    trials: int
     typical: float
+    """The median score."""
+    mirrored: float
+    """The score of a specimen that is taken for its mirror image."""
     radii: Array
+    """(n,) of a typical fit."""
+    spreads: Array
+    matches: Array
+    """(n,) each, of a typical fit."""
+    dent: float
+    """How far one landmark's match may fall below its usual, in typical scores."""
+    fast: bool
 
     @classmethod
-    def of(cls, trials: Sequence[Trial], count: int) -> "Calibration":
+    def of(cls, trials: Sequence[Trial], count: int, fast: bool, mirrored: float = 0.0) -> "Calibration":
         if not trials:
-            return cls(0.45, np.full(count, 0.04))
-        distances = np.array([trial.distances for trial in trials])
-        return cls(float(np.median([trial.score for trial in trials])), np.full(count, np.nanquantile(distances, 0.9)))
+            typical, ones = _LONE_SCORE * (0.7 if fast else 1), np.ones(count)
+            return cls(0, typical, mirrored, _LONE_RADIUS * ones, ones, typical * ones, 2 * _LEAST_DENT, fast)
+        spreads, matches, scores = (np.array(part) for part in zip(*(trial.signs for trial in trials)))
+        typical = max(float(np.median(scores)), 0.05)
+        unit = cls(len(trials), typical, mirrored, np.ones(count), np.median(spreads, 0), matches.mean(0), 1.0, fast)
+        radii = _covering(np.array([trial.distances / unit.radius(trial.signs) for trial in trials]))
+        # A few trials can all go wrong by chance, so they may not stray far from what is known without them.
+        expected = cls.of([], count, fast).radius(Signs(unit.spreads, unit.matches, typical)).mean()
+        radii *= min(1.0, expected / max(radii.mean(), _LEAST_RADIUS)) ** (2 / (len(trials) + 1))
+        dents = [unit._dents(trial.signs).max() for trial in trials]
+        dent = max(_LEAST_DENT, float(np.quantile(dents, 0.8)) * 1.25) * (1 + 1.5 / len(trials))
+        return replace(unit, radii=np.maximum(radii, _LEAST_RADIUS), dent=dent)
 
-    @property
+    @cached_property
     def bars(self) -> Bars:
-        return Bars(self.typical, 0.75 * self.typical, 0.5 * self.typical)
+        if self.fast:  # below these the thorough search takes over
+            return Bars(self.typical, *[max(0.55 * self.typical, 0.2)] * 3)
+        if not self.trials:
+            return Bars(self.typical, 0.42, 0.3, 0.2)
+        convincing = min(max(0.75, 0.3 + 0.7 * self.mirrored / self.typical), 0.93) * self.typical
+        least = min(0.15 + 0.32 * self.typical, 0.7 * self.typical)
+        return Bars(self.typical, convincing, least, 0.75 * least)
 
-    def radius(self, spreads: Array, matches: Array, score: float) -> Array:
-        return self.radii
+    def radius(self, signs: Signs) -> Array:
+        """(n,) the distance within which nine in ten true positions lie."""
+        poorness = self.typical / np.clip(signs.score, 0.4 * self.typical, 1.5 * self.typical)
+        if not self.trials:
+            return self.radii * poorness**_LONE_POWER * (signs.spreads / signs.spreads.mean()) ** _SPREAD_POWER
+        return self.radii * poorness**_SCORE_POWER * (signs.spreads / self.spreads) ** _SPREAD_POWER
 
-    def doubts(self, radii: Array, matches: Array, score: float) -> Array:
-        return radii / 0.05
+    def doubts(self, radii: Array, signs: Signs) -> Array:
+        """(n,), above 1 where a person should look."""
+        wide = np.maximum(radii / np.maximum(_WIDE, 2 * self.radii), radii.mean() / _WIDE_ON_AVERAGE)
+        return np.maximum(wide, self._dents(signs) / self.dent)
+
+    def _dents(self, signs: Signs) -> Array:
+        return np.nan_to_num(self.matches * signs.score / self.typical - signs.matches) / self.typical
+
+
+def _covering(errors: Array) -> Array:
+    """(n,) radii that cover the (m, n) errors. Each error is judged by a usual error that it had no part in."""
+    known = ~np.isnan(errors)
+    tamed = np.where(known, np.minimum(errors, 6 * np.nanmedian(errors)), 0)  # one lost image is not the usual error
+    sums, counts = tamed.sum(axis=0) + _POOLING * tamed.sum() / known.sum(), known.sum(axis=0) + _POOLING
+    ratios = errors / np.maximum((sums - tamed) / (counts - known), 1e-12)
+    usual = np.median(np.nanquantile(ratios, _COVERAGE, axis=1))
+    return sums / counts * min(np.nanquantile(ratios, _COVERAGE), 1.6 * usual) * (1 + 1 / len(errors))

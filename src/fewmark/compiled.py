@@ -22,11 +22,20 @@ _stamps: dict[str, str] = {}
 
 def kernel(function: Function) -> Function:
     """Compile `function` with numba on its first call."""
+    return _compiled(function)
+
+
+def leaf(function: Function) -> Function:
+    """A kernel that allocates nothing, and so counts no references: in a short loop they cost as much as the work."""
+    return _compiled(function, _nrt=False)
+
+
+def _compiled(function: Function, **options: Any) -> Function:
     if function.__module__ not in _stamps:
         _stamps[function.__module__] = _stamp(function.__globals__)
     # numba notices edits to a kernel's own file only, but it names the cache after the function.
     function.__qualname__ += f"_{_stamps[function.__module__]}"
-    compiled = numba.njit(**_OPTIONS)(function)
+    compiled = numba.njit(**_OPTIONS, **options)(function)
     with suppress(RuntimeError):  # numba's answer when it finds no writable cache folder
         compiled.enable_caching()
     return cast(Function, compiled)

@@ -53,6 +53,14 @@ class Fitter:
             start = em.iterate(self._terms, start, everything, self.iterations, self.tolerance)
         return self._fit_draws(start) if self.smoothing == "draws" and count > 1 else start
 
+    def pruned(self, fitted: em.Components) -> em.Components:
+        """Refitted without components that hold under two samples. Wide kernels let one starve its neighbours."""
+        while not (kept := fitted.weights[0] * len(self.samples) > 1.5).all():
+            fitted = self.fit(
+                int(kept.sum()), em.Components(*(part[:, kept] for part in fitted)) if kept.sum() > 1 else None
+            )
+        return fitted
+
     def _fit_draws(self, start: em.Components) -> em.Components:
         """Plain EM on draws from the kernel estimate. Their noise costs about parameters / (2 draws) nats."""
         parameters = start.means.size + start.covariances.size

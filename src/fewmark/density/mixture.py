@@ -57,8 +57,10 @@ class Mixture:
         fitter = Fitter(samples, frame, smoothing, iterations, tolerance, np.random.default_rng(seed))
         if error is not None:
             fitted = fitter.within(error)
+        elif components is None:
+            fitted = fitter.pruned(fitter.fit(fitter.supported_count()))
         else:
-            fitted = fitter.fit(components or fitter.supported_count(), start._whitened(frame) if start else None)
+            fitted = fitter.fit(components, start._whitened(frame) if start else None)
         weights, means, covariances = (part[0][fitted.weights[0] > 1e-12] for part in fitted)
         return cls(weights, frame.undo(means), frame.root @ covariances @ frame.root.T)
 

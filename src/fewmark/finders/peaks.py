@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.compiled import kernel
+from fewmark.compiled import kernel, leaf
 
 _LEAST_VARIANCE = 0.05
 _f = np.float32
@@ -84,7 +84,7 @@ def _exp(value: np.float32) -> np.float32:
     return power
 
 
-@kernel
+@leaf
 def _moments(weights: Array, total: np.float32, offsets: Array, mean: Array, spread: Array) -> None:
     for row in range(len(mean)):
         first = _f(0)
@@ -99,7 +99,7 @@ def _moments(weights: Array, total: np.float32, offsets: Array, mean: Array, spr
         spread[row, row] += _LEAST_VARIANCE
 
 
-@kernel
+@leaf
 def _report(
     offset: Array,
     spread: Array,
@@ -123,7 +123,7 @@ def _report(
     _invert(work, precisions[landmark])
 
 
-@kernel
+@leaf
 def _invert(matrix: Array, inverse: Array) -> None:
     """Of a 2 x 2 or 3 x 3 matrix, by cofactors."""
     if len(matrix) == 2:

@@ -97,9 +97,9 @@ PICTURES = Recipe(
         fast_looks=((0, 16, 3), (1, 24, 2), (2, 64, 1), (3, 64, 1)),
         fast_modes=24,
     ),
-    scan_level=36,
-    scan_margin=2.6,
-    scan_reach=14,
+    scan_level=27,
+    scan_margin=2.2,
+    scan_reach=10,
     context_level=14,
     context_radius=8.3,
 )

@@ -15,7 +15,7 @@ from fewmark.geometry.spreading import far_apart
 from fewmark.image.features import CELL, Descriptor, ball, lattice
 from fewmark.image.pyramid import Pyramid
 
-_COPIES, _SPOTS, _STRANGERS = 48, 10, 24
+_COPIES, _SPOTS, _STRANGERS = 48, 10, 48
 _BUMP = 1.5
 _RIDGE = 3.0
 _JITTER = 0.06

@@ -8,9 +8,10 @@ neighbourhood's first corner, so the channels lie two samples short of the grey 
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.compiled import kernel
+from fewmark.compiled import leaf
 
 BORDER = 2
+LANES = 64
 WORK_ROWS = 6
 _FLOOR = np.float32(0.5)
 """Slopes below this, in grey levels a sample, are mostly noise."""
@@ -19,10 +20,15 @@ _CUT = np.float32(0.707)
 _f, _u = np.float32, np.uint64
 
 
-@kernel
-def fill_channels(grey: Array, strides: Array, directions: Array, brightness: float, work: Array, out: Array) -> None:
-    """Fill the rows of `out`: a slope for each of the (k, d) directions, ridge, valley, and brightness if weighted."""
-    length, reach = _u(len(grey)), _u(0)
+@leaf
+def fill_channels(
+    grey: Array, samples: int, strides: Array, directions: Array, brightness: float, work: Array, out: Array
+) -> None:
+    """Fill the rows of `out`: a slope for each of the (k, d) directions, ridge, valley, and brightness if weighted.
+
+    Every array is at least LANES longer than the number of `samples`.
+    """
+    length, reach = _u(samples), _u(0)
     for stride in strides:
         reach += stride
     count = length - reach - reach
@@ -30,38 +36,38 @@ def fill_channels(grey: Array, strides: Array, directions: Array, brightness: fl
     for channel in range(len(directions)):
         x, y = directions[channel, 0], directions[channel, 1]
         z = directions[channel, 2] if len(strides) == 3 else _f(0)
-        for at in range(count):
+        for at in range(whole(count)):
             work[4, at] = max(x * work[0, at] + y * work[1, at] + z * work[2, at] - work[3, at], _f(0))
         _pool(work[4], work[5], strides, count, True, out[channel])
     # What smoothing takes away is a ridge or a spot.
-    for at in range(length):
+    for at in range(whole(length)):
         work[4, at] = grey[at]
     _pool(work[4], work[5], strides, length, False, work[0])
-    for at in range(count):
+    for at in range(whole(count)):
         work[0, at] = grey[at + reach] - work[0, at]
         work[0, at] /= np.sqrt(abs(work[0, at]) + _FLOOR)
     for side in range(2):
-        for at in range(count):
+        for at in range(whole(count)):
             work[4, at] = max(_f(1 - 2 * side) * work[0, at], _f(0))
         _pool(work[4], work[5], strides, count, True, out[len(directions) + side])
     if brightness:
-        for at in range(count):
+        for at in range(whole(count)):
             work[4, at] = _f(brightness) * grey[at + reach]
         _pool(work[4], work[5], strides, count, False, out[-1])
 
 
-@kernel
+@leaf
 def _slopes(grey: Array, strides: Array, reach: np.uint64, count: np.uint64, work: Array) -> None:
     """Rows 0 to 2: the gradient, at the square root of its length. Row 3: what a projection must exceed."""
     for axis in range(len(strides)):
         ahead, behind = reach + strides[axis], reach - strides[axis]
-        for at in range(count):
+        for at in range(whole(count)):
             work[axis, at] = _f(0.5) * (grey[at + ahead] - grey[at + behind])
     if len(strides) == 2:
         work[2] = 0
     cut = _CUT if len(strides) == 2 else _f(0)
     first, second, third, threshold = work[0], work[1], work[2], work[3]
-    for at in range(count):
+    for at in range(whole(count)):
         slope = np.sqrt(first[at] * first[at] + second[at] * second[at] + third[at] * third[at])
         weight = _f(1) / np.sqrt(slope + _FLOOR)
         first[at] *= weight
@@ -70,22 +76,28 @@ def _slopes(grey: Array, strides: Array, reach: np.uint64, count: np.uint64, wor
         threshold[at] = cut * slope * weight
 
 
-@kernel
+@leaf
 def _pool(values: Array, spare: Array, strides: Array, count: np.uint64, compress: bool, out: Array) -> None:
     """Smooth by 1 2 1 along every axis, using up `values`. Compressing lets faint structure count beside strong."""
     one, step = _u(1), strides[1]
     count -= step + step
     if len(strides) == 3:
         count -= strides[2] + strides[2]
-        for at in range(count + step + step):
+        for at in range(whole(count + step + step)):
             spare[at] = _f(0.25) * (values[at] + _f(2) * values[at + strides[2]] + values[at + strides[2] + strides[2]])
-        for at in range(count + step + step):
+        for at in range(whole(count + step + step)):
             values[at] = spare[at]
-    for at in range(count):
+    for at in range(whole(count)):
         spare[at] = _f(1 / 16) * (values[at] + _f(2) * values[at + step] + values[at + step + step])
     if compress:
-        for at in range(count - one - one):
+        for at in range(whole(count)):
             out[at] = np.sqrt(spare[at] + _f(2) * spare[at + one] + spare[at + one + one] + _KNEE) - np.sqrt(_KNEE)
     else:
-        for at in range(count - one - one):
+        for at in range(whole(count)):
             out[at] = spare[at] + _f(2) * spare[at + one] + spare[at + one + one]
+
+
+@leaf
+def whole(count: np.uint64) -> np.uint64:
+    """Rounded up to whole vectors: a loop's remainder would run one value at a time."""
+    return (_u(count) + _u(LANES - 1)) // _u(LANES) * _u(LANES)

@@ -3,13 +3,12 @@
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.compiled import kernel
-from fewmark.image.channels import WORK_ROWS, fill_channels
+from fewmark.compiled import kernel, leaf
+from fewmark.image.channels import LANES, WORK_ROWS, fill_channels, whole
 from fewmark.image.sampling import sample_patch
 
 _SOFTENING = np.float32(0.3)
 """Added to a descriptor's length before dividing by it, so that a blank patch stays blank."""
-_LANES = 32
 _f, _u = np.float32, np.uint64
 
 
@@ -32,7 +31,7 @@ def describe(
     found = np.empty((len(centres), spots.shape[1], len(channels) * len(cells)), np.float32)
     for patch in range(len(centres)):
         sample_patch(pixels, to_index, gain, centres[patch], frames[patch], grid, corners, work, grey)
-        _channels(grey, strides, kept, directions, brightness, work, channels)
+        _channels(grey, grid.shape[1], strides, kept, directions, brightness, work, channels)
         for spot in range(spots.shape[1]):
             _read(channels, cells, spots[patch, spot], brightness, found[patch, spot])
     return found
@@ -59,16 +58,16 @@ def respond(
     flat, taps = channels.reshape(-1), np.empty(len(channels) * len(cells), np.uint64)
     for tap in range(len(taps)):
         taps[tap] = _u(tap // len(cells) * channels.shape[1]) + cells[tap % len(cells)]
-    span = _u((int(spots[-1]) // _LANES + 1) * _LANES)
+    span = whole(spots[-1] + _u(1))
     ones, squares, sums, energies, means = np.ones(len(cells), np.float32), work[0], work[1], work[2], work[3]
     for patch in range(len(centres)):
         sample_patch(pixels, to_index, gain, centres[patch], frames[patch], grid, corners, work, grey)
-        used = _channels(grey, strides, kept, directions, brightness, work, channels)
+        used = _channels(grey, grid.shape[1], strides, kept, directions, brightness, work, channels)
         weights = filters[patch % len(filters)]
         _correlate(flat, taps, weights, span, sums)
         squares[:] = 0
         for channel in range(len(channels)):
-            for at in range(used):
+            for at in range(whole(used)):
                 squares[at] += channels[channel, at] * channels[channel, at]
         _correlate(squares, cells, ones, span, energies)
         if brightness:
@@ -85,25 +84,32 @@ def respond(
 @kernel
 def _scratch(grid: Array, directions: Array, brightness: float) -> tuple[Array, Array, Array, Array]:
     count, rows = grid.shape[1], len(directions) + 2 + (brightness != 0)
-    padded = (count // _LANES + 2) * _LANES  # loops run on to a whole number of vectors
+    padded = (count // LANES + 2) * LANES  # loops run on to a whole number of vectors
     work, channels = np.zeros((WORK_ROWS, padded), np.float32), np.zeros((rows, padded), np.float32)
-    return np.empty(count, np.int32), np.empty(count, np.float32), work, channels
+    return np.empty(count, np.int32), np.zeros(padded, np.float32), work, channels
 
 
-@kernel
+@leaf
 def _channels(
-    grey: Array, strides: Array, kept: Array, directions: Array, brightness: float, work: Array, channels: Array
+    grey: Array,
+    count: int,
+    strides: Array,
+    kept: Array,
+    directions: Array,
+    brightness: float,
+    work: Array,
+    channels: Array,
 ) -> int:
     """Fill the channels and move the kept samples to their front. Gives the number of samples in use."""
     if brightness:
-        middle = grey[len(grey) // 2]  # a large offset would drown the variance in rounding
-        for at in range(len(grey)):
+        middle = grey[count // 2]  # a large offset would drown the variance in rounding
+        for at in range(count):
             grey[at] -= middle
-    fill_channels(grey, strides, directions, brightness, work, channels)
+    fill_channels(grey, count, strides, directions, brightness, work, channels)
     for channel in range(len(channels)):
         for at in range(len(kept)):
             channels[channel, at] = channels[channel, kept[at]]
-    return len(kept) or len(grey)
+    return len(kept) or count
 
 
 @kernel
@@ -124,7 +130,7 @@ def _read(channels: Array, cells: Array, spot: np.uint64, brightness: float, out
         out[at] *= scale
 
 
-@kernel
+@leaf
 def _correlate(values: Array, taps: Array, weights: Array, span: np.uint64, sums: Array) -> None:
     """sums[i] = sum over t of weights[t] values[i + taps[t]], five taps to each load and store of the sums."""
     for at in range(span):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.compiled import kernel
+from fewmark.compiled import kernel, leaf
 from fewmark.image.pyramid import Level
 
 _f, _u = np.float32, np.uint64
@@ -23,7 +23,7 @@ def _sample_all(pixels: Array, to_index: Array, gain: float, centres: Array, fra
     return values
 
 
-@kernel
+@leaf
 def sample_patch(
     pixels: Array,
     to_index: Array,
@@ -56,7 +56,7 @@ def sample_patch(
             corners[at] += corner * np.int32(stride)
         stride *= size
     depth, height, width = pixels.shape
-    flat = pixels.reshape(-1)
+    flat = pixels.reshape(pixels.size)
     right, down, behind = _u(width > 1), _u(width * (height > 1)), _u(width * height * (depth > 1))
     for at in range(count):
         values[at] = _f(gain) * _bilinear(flat, _u(corners[at]), right, down, fractions[0, at], fractions[1, at])
@@ -66,7 +66,7 @@ def sample_patch(
             values[at] += fractions[2, at] * (far - values[at])
 
 
-@kernel
+@leaf
 def _bilinear(flat: Array, corner: np.uint64, right: np.uint64, down: np.uint64, x: float, y: float) -> float:
     top = flat[corner] + x * (flat[corner + right] - flat[corner])
     bottom = flat[corner + down] + x * (flat[corner + down + right] - flat[corner + down])

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.compiled import kernel
+from fewmark.compiled import kernel, leaf
 
 
 @kernel
@@ -23,7 +23,7 @@ def block_means(pixels: Array, start: Array, factors: Array, counts: Array) -> A
     return means
 
 
-@kernel
+@leaf
 def _add_runs(values: Array, length: int, weight: float, sums: Array) -> None:
     # The short runs are spelt out, because only a known stride is vectorised.
     if length == 1:
@@ -66,7 +66,7 @@ def halved(pixels: Array) -> Array:
     return half
 
 
-@kernel
+@leaf
 def spread(values: Array) -> float:
     """The standard deviation of a flat array, from about a thousand of its values."""
     stride = len(values) // 1024 | 1

@@ -1,13 +1,13 @@
 """What a search found, and how far to trust it."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.calibration import Calibration
+from fewmark.calibration import Calibration, Signs
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen, Status
 from fewmark.finders.protocol import Observation
@@ -39,7 +39,7 @@ class Fit:
     size: float
     """The diagonal of the object."""
     failed: bool
-    pinned: Array | None = field(default=None)
+    pinned: Array | None = None
     """(n,) of bool."""
 
     @property
@@ -76,7 +76,7 @@ class Fit:
         """(n, d, d) with the posterior's orientation, at the size that `radius` implies."""
         dimensions = self.guess.shape[1]
         variances = self.radius**2 / {2: 4.605, 3: 6.251}[dimensions]  # chi-squared at 90%
-        return self._covariances * (variances * dimensions / self._covariances.trace(axis1=1, axis2=2))[:, None, None]
+        return self._covariances * (variances * dimensions / self._variances)[:, None, None]
 
     @property
     def doubtful(self) -> Array:
@@ -112,28 +112,29 @@ class Fit:
         return f"<Fit: {self.status}, {len(self.guess)} landmarks, score {self.score:.2f}{mirrored}>"
 
     @cached_property
-    def spreads(self) -> Array:
-        """(n,) the posterior's own standard deviations, before calibration, in diagonals."""
-        return np.sqrt(self._covariances.trace(axis1=1, axis2=2)) / self.size
-
-    @cached_property
-    def matches(self) -> Array:
-        """(n,) how well the image fits at each landmark; NaN where no finder looked."""
+    def signs(self) -> Signs:
+        """What the radii and the status are judged from."""
         levels = np.array(self.evidence.matches)
         seen = ~np.isnan(levels)
-        return np.where(seen, levels, 0).sum(axis=0) / np.where(seen.any(axis=0), seen.sum(axis=0), np.nan)
+        matches = np.where(seen, levels, 0).sum(axis=0) / np.where(seen.any(axis=0), seen.sum(axis=0), np.nan)
+        return Signs(np.sqrt(self._variances) / self.size, matches, self.evidence.score)
 
     @cached_property
     def _covariances(self) -> Array:
         return self.posterior.covariances
 
     @cached_property
+    def _variances(self) -> Array:
+        """Rounding can leave a pinned point's just below zero."""
+        return np.maximum(self._covariances.trace(axis1=1, axis2=2), (1e-9 * self.size) ** 2)
+
+    @cached_property
     def _radii(self) -> Array:
-        radii = self.calibration.radius(self.spreads, self.matches, self.evidence.score)
+        radii = self.calibration.radius(self.signs)
         return radii if self.pinned is None else radii * ~self.pinned
 
     @cached_property
     def _doubts(self) -> Array:
         outside = (np.abs(self.evidence.grid.fractions(self.guess) - 0.5) > 0.505).any(axis=1)
-        doubts = np.maximum(self.calibration.doubts(self._radii, self.matches, self.evidence.score), 1.01 * outside)
+        doubts = np.maximum(self.calibration.doubts(self._radii, self.signs), 1.01 * outside)
         return doubts if self.pinned is None else doubts * ~self.pinned

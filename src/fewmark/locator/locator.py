@@ -1,7 +1,8 @@
 """A trained model: it finds its landmarks in new images."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from fewmark.search.habits import Grid
 from fewmark.search.hunt import Found, Hunt
 from fewmark.search.plan import Searcher
 from fewmark.search.refine import Prior, evidence
-from fewmark.shape.condition import condition
+from fewmark.shape.condition import Posterior, condition
 from fewmark.shape.model import ShapeModel
 
 Pins = Mapping[Any, ArrayLike]
@@ -71,24 +72,29 @@ class Locator:
         pins = arguments.pins(pinned, self.scheme, self.dimensions)
         if start is not None:
             points, pose = self._posed(arguments.start(start, self.shape_model.mean.shape))
-            picture, hunt = self._hunt(image, fast, pose.scale, pins)
-            return self._fit(hunt, hunt.from_shape(picture, points, pose))
-        if corners is not None:
-            picture, hunt = self._hunt(image, fast, arguments.diagonal(corners) / self.searcher.size, pins)
-            return self._fit(hunt, hunt.in_box(picture, corners))
-        picture, hunt = self._hunt(image, fast, self.searcher.habits.scale, pins)
-        return self._fit(hunt, hunt.anywhere(picture))
+            scale, search = pose.scale, partial(Hunt.from_shape, points=points, pose=pose)
+        elif corners is not None:
+            scale, search = arguments.diagonal(corners) / self.searcher.size, partial(Hunt.in_box, box=corners)
+        else:
+            scale, search = self.searcher.habits.scale, partial(Hunt.anywhere)
+        for hunt, picture in self._hunts(image, fast, scale, pins):
+            found = search(hunt, picture)
+            if found.score >= hunt.bars.least:
+                break
+        return self.concluded(hunt, found, pointed_at=start is not None or corners is not None)
 
     def locate_all(self, image: Any, *, fast: bool = False) -> list[Fit]:
         """Every convincing specimen in an image, best first. The list may be empty."""
-        picture, hunt = self._hunt(image, fast, self.searcher.habits.scale)
-        return [self._fit(hunt, found) for found in hunt.everywhere(picture)]
+        for hunt, picture in self._hunts(image, fast, self.searcher.habits.scale):
+            if (everything := hunt.everywhere(picture)) is not None:
+                return [self.concluded(hunt, found) for found in everything]
+        return []
 
     def refit(self, fit: Fit, pinned: Pins | None) -> Fit:
         """The fit with these points pinned, from what it has already seen of its image."""
         pins = arguments.pins(pinned, self.scheme, self.dimensions)
         prior = Prior(self.shape_model, self.searcher.plan(fit.evidence.fast).classes, pins)
-        return self._concluded(prior, fit.pose, fit.evidence)
+        return self._fit(prior, prior.settle(fit.pose, fit.evidence.seen), fit.evidence, fit.failed)
 
     def with_shape_model(self, model: ShapeModel) -> "Locator":
         """The same finders under another model of the same landmarks. Radii keep their old calibration."""
@@ -101,13 +107,26 @@ class Locator:
     def __repr__(self) -> str:
         return f"<Locator: {len(self.scheme.names)} landmarks in {self.dimensions}-D, from {self.examples} examples>"
 
-    def _hunt(self, source: Any, fast: bool, scale: float, pins: Array | None = None) -> tuple[Image, Hunt]:
-        reduce = 1.4 * scale * self.searcher.plan(fast).finders[-1].step if fast else 1
-        image = as_image(source, self.dimensions, reduce)
-        return image, Hunt(self.searcher, fast, self._calibration(fast).bars, Grid.of(image), pins)
+    def concluded(self, hunt: Hunt, found: Found, pointed_at: bool = False) -> Fit:
+        """The answer that a hunt's best state stands for."""
+        state, prior, weights = found.state, hunt.prior, hunt.plan.weights
+        seen = Evidence(evidence(state, weights), state.matches, found.score, hunt.grid, hunt.plan.fast)
+        if prior.pins is not None:
+            posterior = prior.settle(state.pose, seen.seen)
+        else:
+            posterior = state.posterior if hunt.plan.fast and state.posterior else prior.step(state.pose, seen.seen)
+        bar = hunt.bars.least_pointed_at if pointed_at else hunt.bars.least
+        return self._fit(prior, posterior, seen, not found.score >= bar)
 
-    def _calibration(self, fast: bool) -> Calibration:
-        return self.fast_calibration if fast else self.calibration
+    def _hunts(self, source: Any, fast: bool, scale: float, pins: Array | None = None) -> Iterator[tuple[Hunt, Image]]:
+        """The fast hunt if it is asked for, and then the thorough one, for where that finds nothing."""
+        plan, image = self.searcher.plan(fast), None
+        if plan.fast:
+            image = as_image(source, self.dimensions, 1.4 * scale * plan.finders[-1].step)
+            yield Hunt(self.searcher, True, self.fast_calibration.bars, Grid.of(image), pins), image
+        if image is None or (self.dimensions == 2 and max(image.pitches) > 1):
+            image = as_image(source, self.dimensions)
+        yield Hunt(self.searcher, False, self.calibration.bars, Grid.of(image), pins), image
 
     def _posed(self, points: Array) -> tuple[Array, Pose]:
         """A start, filled in, and its pose. It is mirrored if it is clearly more like the mirror image."""
@@ -117,16 +136,11 @@ class Locator:
         pose = poses[bool(mirrored < 0.5 * usual - 1e-9 * poses[0].scale ** 2)]
         return condition(prior, points, pose=pose).points if np.isnan(points).any() else points, pose
 
-    def _fit(self, hunt: Hunt, found: Found) -> Fit:
-        state = found.state
-        seen = Evidence(evidence(state, hunt.plan.weights), state.matches, found.score, hunt.grid, hunt.plan.fast)
-        return self._concluded(hunt.prior, state.pose, seen)
-
-    def _concluded(self, prior: Prior, pose: Pose, seen: Evidence) -> Fit:
-        calibration, pinned = self._calibration(seen.fast), None if prior.pins is None else ~np.isnan(prior.pins[:, 0])
-        posterior = prior.step(pose, seen.seen) if pinned is None else prior.settle(pose, seen.seen)
-        failed = pinned is None and not seen.score >= calibration.bars.least
-        return Fit(self.scheme, seen, posterior, calibration, self.searcher.size * posterior.pose.scale, failed, pinned)
+    def _fit(self, prior: Prior, posterior: Posterior, seen: Evidence, failed: bool) -> Fit:
+        pinned = None if prior.pins is None else ~np.isnan(prior.pins[:, 0])
+        calibration = self.fast_calibration if seen.fast else self.calibration
+        size = self.searcher.size * posterior.pose.scale
+        return Fit(self.scheme, seen, posterior, calibration, size, failed and pinned is None, pinned)
 
 
 def load(path: AnyPath) -> Locator:

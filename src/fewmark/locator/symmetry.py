@@ -11,12 +11,12 @@ from fewmark.geometry.pose import Pose, diagonal, fit_pose
 from fewmark.image.features import Descriptor, ball
 
 _MOST_POINTS = 400
-_MOST_MISFIT = 0.035
-"""Of the diagonal, between the mean shape and its mirror image after a gentle warp."""
+_MOST_MISFIT = 0.026
+"""Of the diagonal, between the mean shape and its mirror image."""
 _MOST_SLIP = 0.61
 """The same, in spacings of the landmarks. Beyond it, points have been paired with their partner's neighbours."""
-_WARP_WIDTH, _WARP_STIFFNESS = 0.3, 1.0
-DEBUG = False
+_MIDLINE_WIDTH, _MIDLINE_STIFFNESS = 0.2, 0.3
+_AXES = 10
 _LEVEL = 64
 _LEAST_LIKENESS = 0.62
 
@@ -38,31 +38,31 @@ def mirror_image(example: Example, order: Array, mean: Array, scaling: bool = Tr
 
 
 def _pairings(mean: Array) -> Iterator[Array]:
-    """Reflect about several axes, and from each match and warp in turn. The warp allows for a head that is turned."""
+    """Pairings under which the shape is close to its reflection in a midline, from the likeliest few axes."""
     from scipy.optimize import linear_sum_assignment
 
-    shape, angles = mean / diagonal(mean), np.arange(12) * np.pi / 12
+    shape, angles, same = mean / diagonal(mean), np.arange(36) * np.pi / 36, np.arange(len(mean))
     normals = np.stack([np.cos(angles), np.sin(angles)], 1) if shape.shape[1] == 2 else np.linalg.svd(shape)[2]
     squares = _squares(shape, shape)
     spacing = np.sqrt(np.median(np.sort(squares, axis=1)[:, 1]).clip(0))
-    bending = np.exp(squares / (-2 * _WARP_WIDTH**2))
-    smoother = np.linalg.solve(bending + _WARP_STIFFNESS * np.eye(len(shape)), bending)
-    starts = [shape - 2 * np.outer(shape @ normal, normal) for normal in normals]
-    for mirrored in sorted(starts, key=lambda start: _squares(shape, start).min(axis=1).sum())[:4]:
-        warped = mirrored
-        for round_ in range(8):
-            order = linear_sum_assignment(_squares(warped, shape))[1]
-            warped = mirrored = fit_pose(mirrored, shape[order], scaling=False)(mirrored)
-            if round_ > 1:
-                warped = mirrored + smoother @ (shape[order] - mirrored)
-        misfit = np.sqrt(np.sum((warped - shape[order]) ** 2) / len(shape))
-        if DEBUG:
-            print(
-                "%.1f/%.2f/%d" % (100 * misfit, misfit / spacing, (order[order] != np.arange(len(shape))).sum()),
-                end=" ",
-            )
-        if misfit < min(_MOST_MISFIT, _MOST_SLIP * spacing) and (order[order] == np.arange(len(shape))).all():
-            yield order
+    bending = np.exp(squares / (-2 * _MIDLINE_WIDTH**2))
+    smoother = np.linalg.solve(bending + _MIDLINE_STIFFNESS * np.eye(len(shape)), bending)
+
+    def reflected(normal: Array, midline: Array | float = 0.0) -> Array:
+        return shape - 2 * np.outer(shape @ normal - midline, normal)
+
+    found = []
+    for normal in sorted(normals, key=lambda normal: _squares(shape, reflected(normal)).min(axis=1).sum())[:_AXES]:
+        # In a turned view, partners are still level with each other, but the line between the two sides bends.
+        midline = np.zeros(len(shape))
+        for _ in range(5):
+            order = linear_sum_assignment(_squares(reflected(normal, midline), shape))[1]
+            normal = np.linalg.eigh((shape - shape[order]).T @ (shape - shape[order]))[1][:, -1]
+            midline = smoother @ ((shape + shape[order]) @ normal / 2)
+        misfit = np.sqrt(np.sum((reflected(normal, midline) - shape[order]) ** 2) / len(shape))
+        if misfit < min(_MOST_MISFIT, _MOST_SLIP * spacing) and (order[order] == same).all() and (order != same).any():
+            found.append((misfit, order))
+    return (order for misfit, order in found if misfit <= 1.1 * min(least for least, _ in found) + 0.002)
 
 
 def _is_lopsided(examples: Sequence[Example], mean: Array, order: Array) -> bool:

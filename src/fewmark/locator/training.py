@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.calibration import Calibration, Trial
-from fewmark.data import checks
+from fewmark.calibration import Calibration
+from fewmark.data.checks import describe
 from fewmark.data.scheme import Scheme
 from fewmark.errors import FewmarkError
 from fewmark.finders import kinds, template
@@ -18,10 +18,10 @@ from fewmark.geometry.pose import diagonal, fit_pose
 from fewmark.image.pyramid import Pyramid
 from fewmark.image.read import as_image
 from fewmark.locator import symmetry
+from fewmark.locator.checking import Check, check
 from fewmark.locator.labels import Labels
 from fewmark.locator.locator import Locator
 from fewmark.search.habits import Grid, Habits
-from fewmark.search.hunt import Hunt
 from fewmark.search.plan import Searcher
 from fewmark.shape.condition import condition
 from fewmark.shape.model import ShapeModel
@@ -74,9 +74,9 @@ class _Training:
         examples = self._examples(model, pyramids)
         order = symmetry.partners(examples, model.mean)
         # Options that the user chose describe a model of the shapes as given.
-        self.order = None if self.options else order
-        if self.order is not None:
-            model = ShapeModel.fit(self._doubled(self.shapes))
+        self.order = None if set(self.options) - {"components"} else order
+        if self.order is not None:  # the classes were counted without twins, which would vouch for each other
+            model = ShapeModel.fit(self._doubled(self.shapes), components=len(model.weights))
             examples = self._examples(model, pyramids)
         scaling = model.gaussian.scaling
         twins = [] if order is None else [symmetry.mirror_image(one, order, model.mean, scaling) for one in examples]
@@ -90,7 +90,7 @@ class _Training:
         grid, size = Grid.of(image), diagonal(shape)
         if (np.abs(grid.fractions(shape) - 0.5) > 0.5).any(axis=1).sum() > np.isfinite(shape[:, 0]).sum() / 2:
             raise FewmarkError(
-                f"{checks.describe(self.labels.specimens[index])} lies mostly outside its image. "
+                f"{describe(self.labels.specimens[index])} lies mostly outside its image. "
                 "Check that the labels are of this image, and in its pixels (LPS millimetres for a volume)."
             )
         bounds = np.array([np.nanmin(shape, axis=0), np.nanmax(shape, axis=0)])
@@ -138,29 +138,26 @@ class _Training:
         return np.concatenate([shapes, shapes[:, self.order] * [-1, 1, 1][: self.dimensions]])
 
     def _calibrated(self, searchers: list[Searcher], examples: list[Example], grids: Sequence[Grid]) -> Locator:
-        count, names = len(self.labels.scheme.names), [specimen.name for specimen in self.labels.specimens]
-        blank = Calibration.of([], count)
-        locator = Locator(self.labels.scheme, searchers[0], blank, blank, len(examples))
+        scheme, names = self.labels.scheme, [specimen.name for specimen in self.labels.specimens]
+        thorough, fast = (Calibration.of([], len(scheme.names), fast) for fast in (False, True))
+        locator = Locator(scheme, searchers[0], thorough, fast, len(examples))
         left_out = np.flatnonzero(self.folds >= 0).tolist()
 
-        def tried(index: int) -> list[Trial]:
+        def checked(index: int) -> Check:
             other = replace(locator, searcher=searchers[1 + self.folds[index]])
-            return [_trial(other, examples[index], grids[index], fast, index) for fast in (False, True)]
+            return check(other, examples[index], grids[index], seed=index, mirror=index in left_out[:3])
 
-        results = self._each("Checking on left-out images", tried, left_out)
-        thorough, fast = ([result[kind] for result in results] for kind in (0, 1))
+        checks = self._each("Checking on left-out images", checked, left_out)
+        mirrored = max((one.mirrored_score for one in checks), default=0.0)
         global LAST
-        LAST = thorough, fast
+        LAST = [one.thorough for one in checks], [one.fast for one in checks]
         return replace(
             locator,
-            calibration=Calibration.of(thorough, count),
-            fast_calibration=Calibration.of(fast, count),
-            expected_error=float(100 * np.nanmean([trial.distances for trial in thorough])) if thorough else None,
+            calibration=Calibration.of([one.thorough for one in checks], len(scheme.names), False, mirrored),
+            fast_calibration=Calibration.of([one.fast for one in checks], len(scheme.names), True),
+            expected_error=float(100 * np.nanmean([one.thorough.distances for one in checks])) if checks else None,
             suspects=tuple(dict.fromkeys(names[one.index] for one in self.suspects)),
-            notes=(
-                *self.labels.notes,
-                *(one.describe(names[one.index], self.labels.scheme.names) for one in self.suspects),
-            ),
+            notes=(*self.labels.notes, *(one.describe(names[one.index], scheme.names) for one in self.suspects)),
         )
 
     def _each(self, step: str, work: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
@@ -170,14 +167,3 @@ class _Training:
             if self.progress:
                 self.progress(step, len(results), len(items))
         return results
-
-
-def _trial(locator: Locator, example: Example, grid: Grid, fast: bool, seed: int) -> Trial:
-    """Search one example from a box as rough as a user's."""
-    rng, low, high = np.random.default_rng(seed), example.points.min(axis=0), example.points.max(axis=0)
-    centre = (low + high) / 2 + rng.uniform(-0.08, 0.08, len(low)) * (high - low)
-    box = centre + np.outer([-0.5, 0.5], high - low) * rng.uniform(0.9, 1.1)
-    hunt = Hunt(locator.searcher, fast, locator.calibration.bars, grid)
-    fit = locator._fit(hunt, hunt.usual_in_box(example.pyramid, box))
-    distances = np.where(example.known, np.linalg.norm(fit.guess - example.points, axis=1), np.nan)
-    return Trial(distances / fit.size, fit.spreads, fit.matches, fit.evidence.score)

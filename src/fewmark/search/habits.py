@@ -12,8 +12,8 @@ from fewmark.arrays import Array
 from fewmark.geometry.pose import Pose, fit_pose, rotation
 from fewmark.image.grid import Image
 
-_TURN = math.radians(15)
-_SIZE = 1.13
+_TURN = math.radians(18)
+_SIZE = 1.16
 """The steps between the angles and between the sizes that are scanned."""
 _WIDEST = {2: 2.0, 3: 1.25}
 _PLACE_SPREAD = 0.1
@@ -66,10 +66,10 @@ class Habits:
         return np.array(usual)
 
     @cached_property
-    def all_turns(self) -> Array:
-        unusual = _angles(self._steps, self.usual_turns).min(axis=1) > 0.1 * _TURN
-        return np.concatenate([self.usual_turns, self._steps[unusual]])
+    def other_turns(self) -> Array:
+        return self._steps[_angles(self._steps, self.usual_turns).min(axis=1) > 0.1 * _TURN]
 
+    @cached_property
     def usual_scales(self) -> Array:
         spare = 1.05 + 0.15 / math.sqrt(len(self.scales))
         return self._ladder(self.scales.min() / spare, self.scales.max() * spare)
@@ -86,8 +86,11 @@ class Habits:
         """Whether an object of this scale leaves much more of its image free than any example did."""
         return bool(grid.extent / scale > 1.35 * (self.extents / self.scales).max())
 
-    def is_usual(self, pose: Pose) -> bool:
-        return bool(_angles((pose.matrix / pose.scale)[None], self.usual_turns).min() < 1.5 * _TURN)
+    def oddness(self, pose: Pose) -> float:
+        """What counts against a turn, in typical scores. The fewer the examples, the more a mirror image must prove."""
+        nearest = _angles((pose.matrix / pose.scale)[None], self.usual_turns).min()
+        unseen_side = pose.mirrored and not (np.linalg.det(self.turns) < 0).any()
+        return 0.06 * (nearest > 1.5 * _TURN) + 0.15 / len(self.turns) * unseen_side
 
     def strangeness(self, pose: Pose, grid: "Grid") -> float:
         """How unlike the examples' the object's place in its image is: 0 at their mean, and slow to grow."""
@@ -102,7 +105,7 @@ class Habits:
     def _steps(self) -> Array:
         """Every angle in a picture. A volume comes in the patient's frame, so it is only tilted, or mirrored."""
         dimensions = self.turns.shape[1]
-        counts = sorted(range(-11, 13) if dimensions == 2 else range(-2, 3), key=abs)[1:]
+        counts = sorted(range(-9, 11) if dimensions == 2 else range(-2, 3), key=abs)[1:]
         planes = list(combinations(range(dimensions), 2))
         turns = [np.eye(dimensions), *(rotation(k * _TURN, dimensions, plane) for k in counts for plane in planes)]
         flips = [np.diag(1.0 - 2 * axis) for axis in np.eye(dimensions)]

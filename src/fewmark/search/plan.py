@@ -3,6 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
+from fewmark.arrays import Array
 from fewmark.finders.patch import PatchFinder, Regressor
 from fewmark.finders.protocol import Finder
 from fewmark.finders.recipe import Schedule
@@ -40,6 +43,12 @@ class Searcher:
     def size(self) -> float:
         """The diagonal of the mean shape; times a pose's scale, that of the object."""
         return diagonal(self.model.mean)
+
+    @cached_property
+    def bounds(self) -> Array:
+        """(2, d) the lowest and highest corner of the mean shape, in its typical turn."""
+        turned = self.model.mean @ self.habits.turn.T
+        return np.array([turned.min(axis=0), turned.max(axis=0)])
 
     def plan(self, fast: bool) -> Plan:
         return self._fast if fast else self._thorough

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.compiled import kernel
+from fewmark.compiled import leaf
 from fewmark.finders.protocol import Finder, Observation, fused
 from fewmark.geometry.pose import Pose
 from fewmark.image.pyramid import Pyramid
@@ -25,6 +25,7 @@ class State(NamedTuple):
     pose: Pose
     observations: tuple[Observation, ...] = ()
     matches: tuple[Array, ...] = ()
+    posterior: Posterior | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,16 +79,18 @@ def refine(state: State, finder: Finder, pyramid: Pyramid, prior: Prior) -> Stat
             points, pose = posterior.points, posterior.pose
         if remaining and rms_distance(points, before) < _CONVERGED * finder.step * pose.scale:
             break
-    return State(points, pose, (*state.observations, seen), (*state.matches, sight.matches(points)))
+    return State(points, pose, (*state.observations, seen), (*state.matches, sight.matches(points)), posterior)
 
 
 def evidence(state: State, weights: Sequence[float]) -> Observation:
     """What all the levels saw, together. Each errs in its own way, so their product is better than the finest."""
-    weighted = [Observation(seen.points, seen.precisions * w) for seen, w in zip(state.observations, weights) if w]
-    return weighted[0] if len(weighted) == 1 else fused(weighted, state.points)
+    used = [(seen, weight) for seen, weight in zip(state.observations, weights) if weight]
+    if len(used) == 1:
+        return used[0][0]
+    return fused([Observation(seen.points, seen.precisions * weight) for seen, weight in used], state.points)
 
 
-@kernel
+@leaf
 def rms_distance(points: Array, others: Array) -> float:
     total = 0.0
     for point in range(len(points)):
@@ -96,7 +99,7 @@ def rms_distance(points: Array, others: Array) -> float:
     return np.sqrt(total / len(points))
 
 
-@kernel
+@leaf
 def visible_mean(values: Array, points: Array, to_index: Array, sizes: Array) -> float:
     """The mean of the (n,) values that are not NaN and whose points lie in the image; 0 if under half of them do."""
     total, seen, count = 0.0, 0, 0

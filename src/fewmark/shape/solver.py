@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.compiled import kernel
+from fewmark.compiled import kernel, leaf
 
 
 @kernel
@@ -168,7 +168,7 @@ def track_pose(mean: Array, points: Array, matrix: Array, scaling: bool) -> tupl
     return turned, centre
 
 
-@kernel
+@leaf
 def _turn_in_plane(turned: Array, cross: Array, first: int, second: int) -> None:
     cos, sin = 1e-100, 0.0
     for row in range(len(turned)):
