@@ -9,3 +9,9 @@ def test_compiling_is_announced_once_and_compiled_code_is_silent(capsys):
         with compiling_note():
             assert halve(double(3)) == 3
         assert capsys.readouterr().err.count("Compiling") == expected
+
+
+def test_without_a_cache_it_says_how_to_have_one(capsys):
+    with compiling_note():
+        numba.njit(lambda x: x)(1)
+    assert "NUMBA_CACHE_DIR" in capsys.readouterr().err

@@ -5,6 +5,9 @@ from contextlib import contextmanager
 
 from fewmark.cli.console import note
 
+_CACHED = "Compiling for this computer; later runs will start faster."
+_UNCACHED = "Compiling for this computer. To do so only once, set NUMBA_CACHE_DIR to a folder that you can write to."
+
 
 @contextmanager
 def compiling_note() -> Iterator[None]:
@@ -14,10 +17,10 @@ def compiling_note() -> Iterator[None]:
     class Announcer(event.Listener):
         announced = False
 
-        def on_start(self, _: event.Event) -> None:
+        def on_start(self, start: event.Event) -> None:
             if not self.announced:
                 self.announced = True
-                note("Compiling for this computer; later runs will start faster.")
+                note(_CACHED if start.data["dispatcher"].stats.cache_path else _UNCACHED)
 
         def on_end(self, _: event.Event) -> None:
             pass
