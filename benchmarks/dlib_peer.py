@@ -112,7 +112,7 @@ class Peer:
         if detector_file.exists():
             self.detector = dlib.fhog_object_detector(str(detector_file))
             self.upsampling = dlib.simple_object_detector(str(detector_file)).upsampling_amount
-        return {"seconds": seconds, "detects": detector_file.exists(), "bytes": predictor_file.stat().st_size}
+        return {"seconds": seconds, "detects": detector_file.exists()}
 
     def from_files(self, paths):
         """Seconds and points for each image: decoding, shrinking, the detector and the predictor."""
