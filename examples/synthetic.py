@@ -48,3 +48,15 @@ def face(smile):
     firsts = np.cumsum([0, *(len(x) for x, _, _ in parts)])
     lines = [[*range(first, first + len(x)), *[first] * closed] for first, (x, _, closed) in zip(firsts, parts)]
     return np.concatenate([np.column_stack(part[:2]) for part in parts]), lines
+
+
+def stem(rng):
+    """(32, 2) points round a section like the brain stem's, which has two lobes or none, and whether it has."""
+    lobed = rng.random() < 0.5
+    angles = np.arange(32) * 2 * np.pi / 32
+    front = angles - 1.5 * np.pi
+    lobes = np.exp(-((np.abs(front) - 0.7) ** 2) / 0.12) - np.exp(-(front**2) / 0.08)
+    ripples = np.array([np.cos(2 * angles), np.sin(2 * angles), np.cos(3 * angles), np.sin(3 * angles)])
+    radii = 1 + 0.125 * np.sin(3 * angles) + (0.28 * lobed + 0.015 * rng.normal()) * lobes
+    radii += rng.normal(0, [0.025, 0.015, 0.01, 0.01]) @ ripples
+    return radii[:, None] * np.column_stack([1.15 * np.cos(angles), np.sin(angles)]), lobed
