@@ -65,11 +65,11 @@ class Lines:
 
     def frames(self, points: Array, pose: Pose) -> Array:
         """(k, d, d) in the image. The first column is a step along the line, and the others are across it."""
-        frames = _completed(self.headings)
+        frames = frames_along(self.headings)
         if self.following.any():
             # Normals are found in the model's frame, so that a mirror image has them on the same side.
             outwards = np.nan_to_num(normals(self.scheme, pose.inverse()(points)))[self.landmarks]
-            frames = np.where(self.following[:, None, None], _completed(outwards) @ frames, frames)
+            frames = np.where(self.following[:, None, None], frames_along(outwards) @ frames, frames)
         return self.step * pose.matrix @ frames
 
     def slopes(self, pyramid: Pyramid, centres: Array, frames: Array, pose: Pose, half: int) -> Array:
@@ -125,7 +125,7 @@ class Scores(NamedTuple):
         return np.bincount(self.landmarks, minlength=len(points)) == 0
 
 
-def _completed(firsts: Array) -> Array:
+def frames_along(firsts: Array) -> Array:
     """(k, d, d) orthonormal frames with these first columns: a quarter turn in 2-D, a Householder mirror in 3-D."""
     if firsts.shape[1] == 2:
         return np.stack([firsts, firsts[:, ::-1] * [-1, 1]], axis=2)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fewmark.arrays import Array
-from fewmark.finders.lines import _completed
+from fewmark.finders.lines import frames_along
 from fewmark.finders.protocol import Answer, Observation
 from fewmark.geometry.boundary import face_normals, sum_at_vertices, unit
 from fewmark.geometry.pose import Pose
@@ -46,7 +46,7 @@ class Skin:
     faces: Array
     """(f, 3), each once."""
     shares: Array
-    """(f,) of each face in its vertices' normals. A wall between two labels hardly counts where it meets the outside."""
+    """(f,) of each face in its vertices' normals. A wall between labels hardly counts where it meets the outside."""
     vertices: Array
     """(v,) the landmarks on any face."""
     probes: Array
@@ -133,7 +133,7 @@ def describe(pyramid: Pyramid, centres: Array, normals: Array, pose: Pose, step:
 
     Shades let a linear filter know a tissue that borders both brighter and darker ones.
     """
-    grey = sample(pyramid.level(step * pose.scale), centres, step * pose.matrix @ _completed(normals), _GRID)
+    grey = sample(pyramid.level(step * pose.scale), centres, step * pose.matrix @ frames_along(normals), _GRID)
     tones = _tones(grey.reshape(len(centres), len(_BESIDE), -1))
     shades = np.maximum(1 - np.abs(tones - np.arange(_SHADES, dtype=np.float32)[:, None, None, None]), 0)
     lines = np.concatenate([shades[:, :, 0], shades[:, :, 1:].mean(axis=2)]).transpose(1, 2, 0)

@@ -1,4 +1,4 @@
-"""Training the surface finder: a ridge regression for each district of the surface, which borrows from those near it."""
+"""Training the surface finder: a ridge regression for each district of the surface, which borrows from others."""
 
 import math
 from collections.abc import Sequence
@@ -55,7 +55,7 @@ def _skin(scheme: Scheme, mean: Array) -> Skin:
 
 def _districts(places: Array) -> tuple[Array, Array]:
     """The district (k,) of each probe, and the (districts, districts) weights with which each learns from the rest."""
-    seats = far_apart(places, _DISTRICTS)
+    seats = far_apart(places, _DISTRICTS, 1e-9 * diagonal(places))
     squares = np.sum((places[:, None] - places[seats]) ** 2, axis=2)
     near = np.exp(squares[seats] / (-2 * (_BORROWING * diagonal(places)) ** 2))
     return squares.argmin(axis=1), (near / near.sum(axis=1, keepdims=True) + _COMMON / len(seats)).astype(np.float32)
