@@ -27,7 +27,7 @@ _LONE_SCORE, _LONE_RADIUS, _LONE_POWER = 0.45, 0.04, 3.0
 _WIDE = 0.09
 """A radius beyond this is doubtful, unless that landmark's always is."""
 _WIDE_ON_AVERAGE = 0.07
-_LEAST_DENT = 0.4
+_LEAST_DENT = 0.5
 """Of a typical score: a landmark that matches this much worse than usual may be covered."""
 _LEAST_RADIUS = 5e-4
 
@@ -70,27 +70,29 @@ class Calibration:
     def of(cls, trials: Sequence[Trial], count: int, fast: bool, mirrored: float = 0.0) -> "Calibration":
         if not trials:
             typical, ones = _LONE_SCORE * (0.7 if fast else 1), np.ones(count)
-            return cls(0, typical, mirrored, _LONE_RADIUS * ones, ones, typical * ones, 2 * _LEAST_DENT, fast)
+            return cls(0, typical, mirrored, _LONE_RADIUS * ones, ones, typical * ones, 1.8 * _LEAST_DENT, fast)
         spreads, matches, scores = (np.array(part) for part in zip(*(trial.signs for trial in trials)))
         typical = max(float(np.median(scores)), 0.05)
         unit = cls(len(trials), typical, mirrored, np.ones(count), np.median(spreads, 0), matches.mean(0), 1.0, fast)
         radii = _covering(np.array([trial.distances / unit.radius(trial.signs) for trial in trials]))
         # A few trials can all go wrong by chance, so they may not stray far from what is known without them.
         expected = cls.of([], count, fast).radius(Signs(unit.spreads, unit.matches, typical)).mean()
-        radii *= min(1.0, expected / max(radii.mean(), _LEAST_RADIUS)) ** (2 / (len(trials) + 1))
+        radii *= min(1.0, expected / max(radii.mean(), _LEAST_RADIUS)) ** min(3 / (len(trials) + 1), 1) ** 2
         dents = [unit._dents(trial.signs).max() for trial in trials]
         dent = max(_LEAST_DENT, float(np.quantile(dents, 0.8)) * 1.25) * (1 + 1.5 / len(trials))
         return replace(unit, radii=np.maximum(radii, _LEAST_RADIUS), dent=dent)
 
     @cached_property
     def bars(self) -> Bars:
+        chance = min(0.21 + 0.6 / len(self.radii) ** 0.5, 0.4)  # the fewer the landmarks, the easier to please them all
+        sure_of_side = min(1.3 * self.mirrored, max(self.typical, 1.15 * self.mirrored)) if self.trials else np.inf
         if self.fast:  # below these the thorough search takes over
-            return Bars(self.typical, *[max(0.55 * self.typical, 0.2)] * 3)
+            least = max(0.68 * self.typical, (0.75 if self.trials else 1) * chance)
+            return Bars(self.typical, least, sure_of_side, least, 0.9 * least)
         if not self.trials:
-            return Bars(self.typical, 0.42, 0.3, 0.2)
-        convincing = min(max(0.75, 0.3 + 0.7 * self.mirrored / self.typical), 0.93) * self.typical
-        least = min(0.15 + 0.32 * self.typical, 0.7 * self.typical)
-        return Bars(self.typical, convincing, least, 0.75 * least)
+            return Bars(self.typical, chance + 0.1, sure_of_side, chance, 0.7 * chance)
+        least = min(max(0.17 + 0.32 * self.typical, chance), 0.75 * self.typical)
+        return Bars(self.typical, max(0.75 * self.typical, least + 0.04), sure_of_side, least, 0.75 * least)
 
     def radius(self, signs: Signs) -> Array:
         """(n,) the distance within which nine in ten true positions lie."""

@@ -21,7 +21,10 @@ _FOCUSES = (0.8, 0.6)
 """The width, in reaches, of the window round the estimate in each round."""
 _MATCH_FOCUS = 0.7
 _CROWDING = 0.7
-_GLANCE_TRUST = 1.0
+_REGRESSOR_TRUST = 1.5
+_OVERSHOOT = 1.7, 1.3
+"""Ridge regression falls short of the true offset, and more so on an image that it has not seen.
+The second is for the last look, which has less far to go."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,11 +85,13 @@ class Responses(NamedTuple):
 class Regressor:
     """The regressor of a `PatchFinder`, on at most `count` of its landmarks."""
 
-    def __init__(self, finder: PatchFinder, count: int, passes: int = 1) -> None:
+    def __init__(self, finder: PatchFinder, count: int, passes: int, last: bool) -> None:
         self.step, self.passes, self._finder = finder.step, passes, finder
         self._count = min(count, len(finder.weights))
         crowding = finder.placement.crowding(self._count) ** _CROWDING
-        self._noise = finder.noise[: self._count] * crowding[:, None, None] / _GLANCE_TRUST
+        self._noise = finder.noise[: self._count] * crowding[:, None, None] / _REGRESSOR_TRUST
+        self._weights = finder.weights[: self._count].copy()
+        self._weights[:, 1:] *= _OVERSHOOT[last]
         self._window, self._spots = finder.descriptor.window(0), np.zeros((self._count, 1), np.uint64)
 
     def look(self, pyramid: Pyramid, points: Array, pose: Pose) -> Answer:
@@ -94,6 +99,6 @@ class Regressor:
         centres, frames = finder.placement(points, pose, self._count)
         features = finder.descriptor.describe(level, centres, frames, self._window, self._spots)
         found, precisions, matches = observe_regressions(
-            features, finder.weights, self._noise, centres, frames, finder.placement.indices, len(points)
+            features, self._weights, self._noise, centres, frames, finder.placement.indices, len(points)
         )
         return Answer(Observation(found, precisions), matches)

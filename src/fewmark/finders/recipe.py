@@ -19,6 +19,8 @@ class Schedule:
     fast_looks: tuple[tuple[int, int, int], ...] = ()
     """The level, the most landmarks and the most passes of each step of the fast search."""
     fast_modes: int = 0
+    fast_patches: int = 10**6
+    """The fast search ends before the step that would take it past this many patches."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -93,13 +95,14 @@ PICTURES = Recipe(
     schedule=Schedule(
         starts=(6, 3),
         weights=(0.5, 1.0, 1.0, 1.0),
-        fast_starts=(2, 1),
-        fast_looks=((0, 16, 3), (1, 24, 2), (2, 64, 1), (3, 64, 1)),
+        fast_starts=(3, 3, 2),
+        fast_looks=((0, 12, 1), (0, 14, 1), (1, 22, 1), (2, 44, 1), (3, 44, 1)),
         fast_modes=24,
+        fast_patches=100,
     ),
     scan_level=27,
     scan_margin=2.2,
     scan_reach=10,
     context_level=14,
-    context_radius=8.3,
+    context_radius=13.3,
 )

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
-from scipy.linalg import solve
+from scipy.linalg import cho_factor, cho_solve
 
 from fewmark.arrays import Array
 from fewmark.finders.protocol import Example
@@ -15,9 +16,9 @@ from fewmark.geometry.spreading import far_apart
 from fewmark.image.features import CELL, Descriptor, ball, lattice
 from fewmark.image.pyramid import Pyramid
 
-_COPIES, _SPOTS, _STRANGERS = 48, 10, 48
+_COPIES, _SPOTS = 48, 10
 _BUMP = 1.5
-_RIDGE = 3.0
+_RIDGE, _CONTEXT_RIDGE = 3.0, 1.0
 _JITTER = 0.06
 
 
@@ -43,45 +44,54 @@ def train_scanner(examples: Sequence[Example], mean: Array, recipe: Recipe) -> T
     filled = np.concatenate([outline * share for share in (0.25, 0.5, 0.75, 1)])
     cells = lattice((np.abs(outline).max(axis=0) + recipe.scan_margin).astype(int))
     near = np.linalg.norm(cells[:, None] - filled, axis=2).min(axis=1) < recipe.scan_margin
-    return _trained(examples, Descriptor(cells[near], recipe.directions, recipe.brightness), step, recipe.scan_reach)
+    descriptor, rng = Descriptor(cells[near], recipe.directions, recipe.brightness), np.random.default_rng(0)
+    spreads, drawn = np.linspace(0, 0.7 * recipe.scan_reach, _SPOTS)[:, None], []
+    for example, strange in product(_cycled(examples), (False, True)):
+        steps = (spreads * rng.standard_normal((_SPOTS, mean.shape[1]))).clip(-recipe.scan_reach, recipe.scan_reach)
+        change = _strange(rng, mean.shape[1]) if strange else np.eye(mean.shape[1])
+        features, bumps = _draw(rng, example, descriptor, step * change, np.rint(steps), recipe.scan_reach)
+        drawn.append((features, bumps * (not strange)))
+    return _solved(drawn, descriptor, step, _RIDGE * (0.3 + len(examples) ** -0.5))
 
 
-def train_context(examples: Sequence[Example], mean: Array, recipe: Recipe) -> Template:
+def train_context(examples: Sequence[Example], mean: Array, recipe: Recipe, look_alikes: Array) -> Template:
+    """Tells the object from the (k, d) shifts of it that look the same, by the ends of the row and whatever else."""
     descriptor = Descriptor(ball(recipe.context_radius, mean.shape[1]), recipe.directions, recipe.brightness)
-    return _trained(examples, descriptor, diagonal(mean) / recipe.context_level, recipe.scan_reach // 2)
+    step, rng = diagonal(mean) / recipe.context_level, np.random.default_rng(0)
+    steps = np.rint(np.vstack([np.zeros((3, mean.shape[1])), look_alikes, -look_alikes, 2 * look_alikes]) / step)
+    frame, reach = step * np.eye(mean.shape[1]), int(np.abs(steps).max())
+    drawn = [_draw(rng, example, descriptor, frame, steps, reach) for example in _cycled(examples)]
+    return _solved(drawn, descriptor, step, _CONTEXT_RIDGE)
 
 
-def _trained(examples: Sequence[Example], descriptor: Descriptor, step: float, reach: int) -> Template:
+def _cycled(examples: Sequence[Example]) -> list[Example]:
+    return [examples[copy * len(examples) // _COPIES] for copy in range(_COPIES)]
+
+
+def _strange(rng: np.random.Generator, dimensions: int) -> Array:
+    """A wrong turn and size."""
+    first, second = rng.permutation(dimensions)[:2]
+    return rotation(rng.uniform(0.25, 1.75) * math.pi, dimensions, (first, second)) * 2 ** rng.uniform(-1, 0.5)
+
+
+def _draw(
+    rng: np.random.Generator, example: Example, descriptor: Descriptor, frame: Array, steps: Array, reach: int
+) -> tuple[Array, Array]:
+    """Descriptors at (k, d) whole `steps` from the object in a jittered `frame`, and the response wanted of each."""
+    dimensions, window = len(frame), descriptor.window(reach)
+    frame = example.pose.matrix @ (np.eye(dimensions) + _JITTER * rng.standard_normal(frame.shape)) @ frame
+    shift, spots = rng.uniform(-0.5, 0.5, dimensions), ((steps + reach) @ window.strides).astype(np.uint64)
+    level = example.pyramid.level(abs(np.linalg.det(frame)) ** (1 / dimensions))
+    features = descriptor.describe(level, (example.pose.shift + frame @ shift)[None], frame[None], window, spots[None])
+    return features[0], np.exp(np.sum((steps + shift) ** 2, axis=1) / (-2 * _BUMP**2))
+
+
+def _solved(drawn: list[tuple[Array, Array]], descriptor: Descriptor, step: float, ridge: float) -> Template:
     """Ridge regression in its dual form, as there are fewer rows than features."""
-    rng = np.random.default_rng(0)
-    drawn = [
-        _draw(rng, examples[copy * len(examples) // count], descriptor, step, reach, strange)
-        for strange, count in ((False, _COPIES), (True, _STRANGERS))
-        for copy in range(count)
-    ]
     features, targets = (np.concatenate(part) for part in zip(*drawn))
     middle = features.mean(axis=0)
     features -= middle
     gram = features @ features.T
-    gram[np.diag_indices(len(gram))] += _RIDGE * (0.3 + len(examples) ** -0.5) * (gram.trace() / len(gram) + 1e-6)
-    weights = solve(gram, (targets - targets.mean()).astype(np.float32), assume_a="pos") @ features
+    gram[np.diag_indices(len(gram))] += ridge * (gram.trace() / len(gram) + 1e-6)
+    weights = cho_solve(cho_factor(gram), (targets - targets.mean()).astype(np.float32)) @ features
     return Template(descriptor, step, np.append(weights, targets.mean() - weights @ middle).astype(np.float32)[None])
-
-
-def _draw(
-    rng: np.random.Generator, example: Example, descriptor: Descriptor, step: float, reach: int, strange: bool
-) -> tuple[Array, Array]:
-    """Descriptors round the object and their targets. A strange copy is wrongly turned and sized, so all are 0."""
-    dimensions = len(example.pose.shift)
-    change = np.eye(dimensions) + _JITTER * rng.standard_normal((dimensions, dimensions))
-    if strange:
-        first, second = rng.permutation(dimensions)[:2]
-        turn = rotation(rng.uniform(0.25, 1.75) * math.pi, dimensions, (first, second))
-        change = change @ turn * 2 ** rng.uniform(-1, 0.5)
-    frame, shift = step * example.pose.matrix @ change, rng.uniform(-0.5, 0.5, dimensions)
-    steps = np.rint(rng.standard_normal((_SPOTS, dimensions)) * np.linspace(0, 0.7 * reach, _SPOTS)[:, None])
-    steps, window = steps.clip(-reach, reach), descriptor.window(reach)
-    spots = ((steps + reach) @ window.strides).astype(np.uint64)[None]
-    level = example.pyramid.level(abs(np.linalg.det(frame)) ** (1 / dimensions))
-    features = descriptor.describe(level, (example.pose.shift + frame @ shift)[None], frame[None], window, spots)[0]
-    return features, np.exp(np.sum((steps + shift) ** 2, axis=1) / (-2 * _BUMP**2)) * (not strange)

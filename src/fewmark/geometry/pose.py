@@ -1,15 +1,15 @@
 """Similarity and rigid poses in any dimension."""
 
-from dataclasses import dataclass
+import math
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
 from fewmark.arrays import Array
 
 
-@dataclass(frozen=True, eq=False)
-class Pose:
+class Pose(NamedTuple):
     """The map x -> matrix x + shift. The matrix is a scaled rotation, or a scaled reflection for a mirror image."""
 
     matrix: Array
@@ -20,7 +20,7 @@ class Pose:
 
     @property
     def scale(self) -> float:
-        return float(np.vdot(self.matrix, self.matrix) / len(self.matrix)) ** 0.5
+        return math.hypot(*self.matrix.tolist()[0])
 
     @property
     def mirrored(self) -> bool:

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -27,9 +27,9 @@ class Image:
     @cached_property
     def to_index(self) -> Array:
         """(d, d + 1), the inverse of the affine."""
-        return np.linalg.inv(self.affine)[:-1]
+        return _inverse(tuple(map(tuple, self.affine.tolist())))
 
-    @property
+    @cached_property
     def pitches(self) -> tuple[float, ...]:
         """The size of a pixel along each axis of the grid, in coordinates."""
         return tuple(math.hypot(*column) for column in self.affine.T[:-1].tolist())
@@ -47,3 +47,9 @@ class Image:
     def to_indices(self, points: Array) -> Array:
         """(..., d) coordinates to fractional indices in x, y[, z] order."""
         return (points - self.affine[:-1, -1]) @ self.to_index[:, :-1].T
+
+
+@lru_cache(maxsize=16)
+def _inverse(affine: tuple[tuple[float, ...], ...]) -> Array:
+    """Nearly all pictures have the same affine, and inverting it would be felt in a fast search."""
+    return np.linalg.inv(affine)[:-1]

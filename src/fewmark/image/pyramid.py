@@ -33,8 +33,11 @@ class Pyramid:
         self._levels = levels
 
     @classmethod
-    def of(cls, image: Image, finest: float, bounds: Array | None = None) -> "Pyramid":
-        """For sample steps of `finest` and more, between the (2, d) lowest and highest coordinates if given."""
+    def of(cls, image: Image, finest: float, bounds: Array | None = None, hasty: bool = False) -> "Pyramid":
+        """For sample steps of `finest` and more, between the (2, d) lowest and highest coordinates if given.
+
+        A hasty pyramid of a large picture reads only two rows of each block.
+        """
         to_index, pitches = image.to_index, image.pitches
         sizes = image.pixels.shape[::-1]
         factors = [min(_power_below(finest * _SHARPNESS / pitch), size) for pitch, size in zip(pitches, sizes)]
@@ -42,20 +45,22 @@ class Pyramid:
         solid = image.pixels.reshape(-1, *image.pixels.shape[-2:])
         flat = 3 - image.dimensions
         layout = np.array([start + [0] * flat, factors + [1] * flat, counts + [1] * flat])[:, ::-1].copy()
-        pixels = block_means(solid, layout[0], layout[1], layout[2])
-        deviation = spread(pixels.reshape(-1))
+        skip = factors[1] // 2 if hasty and factors[1] % 4 == 0 else 1
+        pixels = block_means(solid, layout[0], layout[1], layout[2], skip)
+        origin = [start[0], start[1] + 0.5 * (skip > 1), *start[2:]]  # the rows that are read lie just past the middle
+        deviation = spread(pixels.reshape(-1)) or float(pixels.std(dtype=float))  # a speck can escape the samples
         gain = min(_CONTRAST / deviation, 1e37) if deviation else 0.0
-        return cls([_regridded(Level(pixels, to_index, gain, pitches), start, factors)])
+        return cls([_regridded(Level(pixels, to_index, gain, pitches), origin, factors)])
 
     def level(self, step: float) -> Level:
         """The level that suits samples `step` apart."""
         for level in self._levels:
             if 2 * min(level.pitches) > step * _SHARPNESS:
                 return level
-        if self._levels[-1].pixels.size > 1:
-            self._levels.append(_coarser(self._levels[-1]))
-            return self.level(step)
-        return self._levels[-1]
+        while 2 * min(level.pitches) <= step * _SHARPNESS and level.pixels.size > 1:
+            level = _coarser(level)
+            self._levels.append(level)
+        return level
 
     def around(self, bounds: Array, margin: int, coarsest: float) -> "Pyramid":
         """A copy that holds only `margin` pixels of each level beyond `bounds`, up to a step of `coarsest`."""
@@ -90,7 +95,7 @@ def _blocks(
     return start, counts
 
 
-def _regridded(level: Level, start: list[int], factors: list[int]) -> Level:
+def _regridded(level: Level, start: Sequence[float], factors: list[int]) -> Level:
     """The level's geometry once its pixels have been replaced by blocks of `factors` from `start`."""
     rows = [
         [*(weight / factor for weight in row), (offset - first + 0.5) / factor - 0.5]
@@ -102,7 +107,7 @@ def _regridded(level: Level, start: list[int], factors: list[int]) -> Level:
 
 def _coarser(level: Level) -> Level:
     """Axes whose pixels are already long wait for the others."""
-    factors = [2 if pitch < _SHARPNESS * min(level.pitches) else 1 for pitch in level.pitches]
+    factors = [2 if pitch < 1.5 * min(level.pitches) else 1 for pitch in level.pitches]
     pixels = level.pixels
     for axis in range(3 - len(factors), 3):
         if factors[2 - axis] == 2:

@@ -7,16 +7,19 @@ from fewmark.compiled import kernel, leaf
 
 
 @kernel
-def block_means(pixels: Array, start: Array, factors: Array, counts: Array) -> Array:
-    """float32 means of `counts` blocks of `factors` pixels from `start`, all in (z, y, x) order, as `pixels` is."""
+def block_means(pixels: Array, start: Array, factors: Array, counts: Array, skip: int) -> Array:
+    """float32 means of `counts` blocks of `factors` pixels from `start`, all in (z, y, x) order, as `pixels` is.
+
+    Only the middle row of every `skip` is read.
+    """
     means = np.empty((counts[0], counts[1], counts[2]), np.float32)
     left, width = np.uint64(start[2]), counts[2] * factors[2]
-    sums, weight = np.empty(width, np.float32), np.float32(1 / (factors[0] * factors[1] * factors[2]))
+    sums, weight = np.empty(width, np.float32), np.float32(skip / (factors[0] * factors[1] * factors[2]))
     for z in range(counts[0]):
         for y in range(counts[1]):
             sums[:] = 0
             for slab in range(start[0] + z * factors[0], start[0] + (z + 1) * factors[0]):
-                for row in range(start[1] + y * factors[1], start[1] + (y + 1) * factors[1]):
+                for row in range(start[1] + y * factors[1] + skip // 2, start[1] + (y + 1) * factors[1], skip):
                     for x in range(width):
                         sums[x] += np.float32(pixels[slab, row, left + np.uint64(x)])
             _add_runs(sums, factors[2], weight, means[z, y])
@@ -35,6 +38,10 @@ def _add_runs(values: Array, length: int, weight: float, sums: Array) -> None:
     elif length == 4:
         for x in range(len(sums)):
             sums[x] = weight * (values[4 * x] + values[4 * x + 1] + values[4 * x + 2] + values[4 * x + 3])
+    elif length == 8:
+        for x in range(len(sums)):
+            first = values[8 * x] + values[8 * x + 1] + values[8 * x + 2] + values[8 * x + 3]
+            sums[x] = weight * (first + values[8 * x + 4] + values[8 * x + 5] + values[8 * x + 6] + values[8 * x + 7])
     else:
         for x in range(len(sums)):
             total = np.float32(0)
@@ -69,9 +76,11 @@ def halved(pixels: Array) -> Array:
 @leaf
 def spread(values: Array) -> float:
     """The standard deviation of a flat array, from about a thousand of its values."""
-    stride = len(values) // 1024 | 1
-    total, squares, count = 0.0, 0.0, 0
-    for index in range(0, len(values), stride):
+    count, total, squares = min(len(values), 1024), 0.0, 0.0
+    for sample in range(count):
+        # Steps of the golden ratio never fall in with the image's width, as a fixed stride can.
+        place = sample * 0.6180339887498949
+        index = sample if count == len(values) else int((place - np.floor(place)) * len(values))
         offset = np.float64(values[index]) - values[0]
-        total, squares, count = total + offset, squares + offset * offset, count + 1
+        total, squares = total + offset, squares + offset * offset
     return np.sqrt(max(squares / count - (total / count) ** 2, 0.0))

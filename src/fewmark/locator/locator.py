@@ -77,11 +77,12 @@ class Locator:
             scale, search = arguments.diagonal(corners) / self.searcher.size, partial(Hunt.in_box, box=corners)
         else:
             scale, search = self.searcher.habits.scale, partial(Hunt.anywhere)
+        pointed_at = start is not None or corners is not None
         for hunt, picture in self._hunts(image, fast, scale, pins):
             found = search(hunt, picture)
-            if found.score >= hunt.bars.least:
+            if hunt.is_there(found, pointed_at):
                 break
-        return self.concluded(hunt, found, pointed_at=start is not None or corners is not None)
+        return self.concluded(hunt, found, pointed_at)
 
     def locate_all(self, image: Any, *, fast: bool = False) -> list[Fit]:
         """Every convincing specimen in an image, best first. The list may be empty."""
@@ -115,8 +116,7 @@ class Locator:
             posterior = prior.settle(state.pose, seen.seen)
         else:
             posterior = state.posterior if hunt.plan.fast and state.posterior else prior.step(state.pose, seen.seen)
-        bar = hunt.bars.least_pointed_at if pointed_at else hunt.bars.least
-        return self._fit(prior, posterior, seen, not found.score >= bar)
+        return self._fit(prior, posterior, seen, not hunt.is_there(found, pointed_at))
 
     def _hunts(self, source: Any, fast: bool, scale: float, pins: Array | None = None) -> Iterator[tuple[Hunt, Image]]:
         """The fast hunt if it is asked for, and then the thorough one, for where that finds nothing."""

@@ -8,7 +8,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.calibration import Calibration
 from fewmark.data.checks import describe
 from fewmark.data.scheme import Scheme
 from fewmark.errors import FewmarkError
@@ -18,11 +17,12 @@ from fewmark.geometry.pose import diagonal, fit_pose
 from fewmark.image.pyramid import Pyramid
 from fewmark.image.read import as_image
 from fewmark.locator import symmetry
-from fewmark.locator.checking import Check, check
+from fewmark.locator.checking import Check, calibration, check
 from fewmark.locator.labels import Labels
 from fewmark.locator.locator import Locator
 from fewmark.search.habits import Grid, Habits
 from fewmark.search.plan import Searcher
+from fewmark.search.starts import look_alikes
 from fewmark.shape.condition import condition
 from fewmark.shape.model import ShapeModel
 from fewmark.shape.suspects import find_suspects
@@ -82,6 +82,10 @@ class _Training:
         twins = [] if order is None else [symmetry.mirror_image(one, order, model.mean, scaling) for one in examples]
         habits = Habits.of([example.pose for example in examples], grids, order is not None, not scaling)
         searchers = self._searchers(sorted(examples + twins, key=lambda example: example.fold), model, habits)
+        shifts = sorted((look_alikes(searchers[0].scanner, *pair) for pair in zip(examples[:3], grids)), key=len)
+        if len(typical := shifts[len(shifts) // 2]):
+            context = template.train_context(examples + twins, model.mean, self.recipe, typical)
+            searchers = [replace(searcher, context=context) for searcher in searchers]
         return self._calibrated(searchers, examples, grids)
 
     def _read(self, index: int) -> tuple[Pyramid, Grid]:
@@ -114,16 +118,15 @@ class _Training:
         tasks: list[Callable[[], Any]] = [
             *reversed(kinds.trainers(self.finder, examples, self.labels.scheme, model.mean, folds)),
             partial(template.train_scanner, examples, model.mean, self.recipe),
-            partial(template.train_context, examples, model.mean, self.recipe),
         ]
-        *levels, scanner, context = self._each("Training", lambda task: task(), tasks)
+        *levels, scanner = self._each("Training", lambda task: task(), tasks)
         finders = list(zip(*reversed(levels)))
         schedule = kinds.schedule(self.finder, self.dimensions)
         left_out = [
             Searcher(self._model_without(fold, model), finders[1 + fold], scanner, None, habits, schedule)
             for fold in range(folds)
         ]
-        return [Searcher(model, finders[0], scanner, context, habits, schedule), *left_out]
+        return [Searcher(model, finders[0], scanner, None, habits, schedule), *left_out]
 
     def _model_without(self, fold: int, model: ShapeModel) -> ShapeModel:
         shapes = self.shapes[self.folds != fold]
@@ -139,23 +142,20 @@ class _Training:
 
     def _calibrated(self, searchers: list[Searcher], examples: list[Example], grids: Sequence[Grid]) -> Locator:
         scheme, names = self.labels.scheme, [specimen.name for specimen in self.labels.specimens]
-        thorough, fast = (Calibration.of([], len(scheme.names), fast) for fast in (False, True))
+        thorough, fast = (calibration([], len(scheme.names), fast) for fast in (False, True))
         locator = Locator(scheme, searchers[0], thorough, fast, len(examples))
         left_out = np.flatnonzero(self.folds >= 0).tolist()
 
-        def checked(index: int) -> Check:
-            other = replace(locator, searcher=searchers[1 + self.folds[index]])
-            return check(other, examples[index], grids[index], seed=index, mirror=index in left_out[:3])
+        def checked(index: int) -> list[Check]:
+            other, mirror = replace(locator, searcher=searchers[1 + self.folds[index]]), index in left_out[:3]
+            return [check(other, examples[index], grids[index], fast, index, mirror) for fast in (False, True)]
 
         checks = self._each("Checking on left-out images", checked, left_out)
-        mirrored = max((one.mirrored_score for one in checks), default=0.0)
-        global LAST
-        LAST = [one.thorough for one in checks], [one.fast for one in checks]
         return replace(
             locator,
-            calibration=Calibration.of([one.thorough for one in checks], len(scheme.names), False, mirrored),
-            fast_calibration=Calibration.of([one.fast for one in checks], len(scheme.names), True),
-            expected_error=float(100 * np.nanmean([one.thorough.distances for one in checks])) if checks else None,
+            calibration=calibration([both[0] for both in checks], len(scheme.names), fast=False),
+            fast_calibration=calibration([both[1] for both in checks], len(scheme.names), fast=True),
+            expected_error=float(100 * np.nanmean([both[0].trial.distances for both in checks])) if checks else None,
             suspects=tuple(dict.fromkeys(names[one.index] for one in self.suspects)),
             notes=(*self.labels.notes, *(one.describe(names[one.index], scheme.names) for one in self.suspects)),
         )

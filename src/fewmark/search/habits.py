@@ -70,6 +70,10 @@ class Habits:
         return self._steps[_angles(self._steps, self.usual_turns).min(axis=1) > 0.1 * _TURN]
 
     @cached_property
+    def all_turns(self) -> Array:
+        return np.concatenate([self.usual_turns, self.other_turns])
+
+    @cached_property
     def usual_scales(self) -> Array:
         spare = 1.05 + 0.15 / math.sqrt(len(self.scales))
         return self._ladder(self.scales.min() / spare, self.scales.max() * spare)
@@ -87,10 +91,11 @@ class Habits:
         return bool(grid.extent / scale > 1.35 * (self.extents / self.scales).max())
 
     def oddness(self, pose: Pose) -> float:
-        """What counts against a turn, in typical scores. The fewer the examples, the more a mirror image must prove."""
+        """What counts against a pose, in typical scores. The fewer the examples, the more a mirror image must prove."""
         nearest = _angles((pose.matrix / pose.scale)[None], self.usual_turns).min()
         unseen_side = pose.mirrored and not (np.linalg.det(self.turns) < 0).any()
-        return 0.06 * (nearest > 1.5 * _TURN) + 0.15 / len(self.turns) * unseen_side
+        unusual_size = not self.usual_scales[0] / _SIZE <= pose.scale <= self.usual_scales[-1] * _SIZE
+        return 0.06 * (nearest > 1.5 * _TURN) + 0.04 * unusual_size + 0.15 / len(self.turns) * unseen_side
 
     def strangeness(self, pose: Pose, grid: "Grid") -> float:
         """How unlike the examples' the object's place in its image is: 0 at their mean, and slow to grow."""

@@ -17,7 +17,7 @@ from fewmark.search.plan import Searcher
 from fewmark.search.refine import Prior, State, refine, rms_distance, visible_mean
 from fewmark.search.scan import Peak, scan
 
-_CONTEXT = 0.08
+_CONTEXT = 0.5
 _WIDE_BREADTH = 3
 """A wide scan's starts, in those of a usual one."""
 _SAME_START, _SAME_FIT = 2.5, 0.75
@@ -34,6 +34,8 @@ class Bars(NamedTuple):
     typical: float
     convincing: float
     """Above this, there is no need to look further."""
+    sure_of_side: float
+    """Below this, the specimen's mirror image might match better."""
     least: float
     """Below this, there is nothing there."""
     least_pointed_at: float
@@ -65,10 +67,11 @@ class Hunt:
         filling = starts.boxed(self.searcher, self.habits.turn, box)
         pyramid = self._pyramid(image, filling.scale, box)
         found = self.usual_in_box(pyramid, box, filling)
-        if self._is_enough(found):
-            return found
-        turns = np.concatenate([self.habits.usual_turns, self.habits.other_turns])
-        peaks = starts.box_peaks(self.searcher, pyramid, self.grid, box, turns, (1.0, 0.8))
+        if self.plan.fast and found.score < self.bars.convincing:  # going on often spares the thorough search
+            found = self._race(pyramid, [State(found.state.points, found.state.pose)], starts.no_cost)
+        if self.plan.fast or found.score >= self.bars.convincing:
+            return self._sided(pyramid, found, starts.box_cost(self.searcher, box))
+        peaks = starts.box_peaks(self.searcher, pyramid, self.grid, box, self.habits.all_turns, (1.0, 0.8))
         cost = starts.box_cost(self.searcher, box)
         return _better(found, self._race_peaks(pyramid, peaks, cost, _WIDE_BREADTH)) if peaks else found
 
@@ -79,16 +82,21 @@ class Hunt:
         peaks = starts.box_peaks(self.searcher, pyramid, self.grid, box, self.habits.usual_turns, (1.0, 0.9, 1.1))
         return self._race_peaks(pyramid, peaks, cost, first=[filling])
 
-    def mirrored_score(self, pyramid: Pyramid, box: Array, pose: Pose) -> float:
-        """The best that a specimen in `pose` can do when taken for its own mirror image."""
-        turns = self.habits.other_turns
-        turns = turns[(np.linalg.det(turns) < 0) != pose.mirrored]
+    def other_side(self, pyramid: Pyramid, state: State, cost: starts.Cost) -> Found | None:
+        """The best fit of the other handedness to the same object."""
+        turns, box = self.habits.all_turns, starts.bounds(state.points)
+        turns = turns[(np.linalg.det(turns) < 0) != state.pose.mirrored]
         peaks = starts.box_peaks(self.searcher, pyramid, self.grid, box, turns, (1.0,))
-        return self._race_peaks(pyramid, peaks, starts.no_cost).score if peaks else 0.0
+        return self._race_peaks(pyramid, peaks, cost) if peaks else None
+
+    def _sided(self, pyramid: Pyramid, found: Found, cost: starts.Cost) -> Found:
+        if not self.bars.least_pointed_at <= found.score < self.bars.sure_of_side:
+            return found
+        return _better(found, self.other_side(pyramid, found.state, cost) or found)
 
     def anywhere(self, image: Image) -> Found:
         for best, _, _ in self._widening(image):
-            if self._is_enough(best):
+            if self.plan.fast or best.score >= self.bars.convincing:
                 break
         return best
 
@@ -101,12 +109,16 @@ class Hunt:
                 return [best]
             if self.plan.fast:
                 return None
-        if best.score < self.bars.least:
+        if not self.is_there(best):
             return []
         return [best, *sorted(self._others(pyramid, peaks, best), key=lambda found: -found.rank())]
 
-    def _is_enough(self, found: Found) -> bool:
-        return self.plan.fast or found.score >= self.bars.convincing
+    def is_there(self, found: Found, pointed_at: bool = False) -> bool:
+        """Whether a fit is better than chance. Among the many unusual poses, chance does better."""
+        if found.score >= self.bars.convincing:
+            return True
+        bar = self.bars.least_pointed_at if pointed_at else self.bars.least
+        return found.score >= bar + self.bars.typical * min(self.habits.oddness(found.state.pose), 0.1)
 
     def _widening(self, image: Image) -> Iterator[tuple[Found, Pyramid, list[Peak]]]:
         """The best fit so far and all the peaks so far, after each wider range of poses."""
@@ -115,12 +127,15 @@ class Hunt:
         peaks = scan(self.searcher.scanner, pyramid, self.grid, next(ranges), corners)
         middle = [] if peaks else [Pose(self.habits.turn * self.habits.scale, corners.mean(axis=0))]
         best = self._race_peaks(pyramid, peaks, cost, first=starts.pinned(self.searcher, self.prior.pins) + middle)
+        best = self._sided(pyramid, best, cost)
         yield best, pyramid, peaks
         pyramid = self._pyramid(image, self.habits.all_scales(self.grid)[0])
         for matrices in ranges:
             if more := scan(self.searcher.scanner, pyramid, self.grid, matrices, corners):
                 if not peaks or more[0].response > _RIVAL * peaks[0].response:
-                    best = _better(best, self._race_peaks(pyramid, more, cost, _WIDE_BREADTH))
+                    best = _better(
+                        best, self._sided(pyramid, self._race_peaks(pyramid, more, cost, _WIDE_BREADTH), cost)
+                    )
                 peaks = sorted(peaks + more, key=lambda peak: -peak.response)
             yield best, pyramid, peaks
 
@@ -129,6 +144,10 @@ class Hunt:
     ) -> Found:
         most = self.plan.survivors[0] * breadth
         rivals = [peak for peak in peaks[: 8 * most] if peak is peaks[0] or peak.response > _RIVAL * peaks[0].response]
+        if self.searcher.context:
+            rivals = [
+                Peak(peak.response + 2 * self._surroundings(pyramid, peak.pose), peak.pose) for peak in peaks[:100]
+            ]
         rivals.sort(key=lambda peak: cost(peak.pose) - peak.response)
         states = (State(pose(self.mean), pose) for pose in (*first, *(peak.pose for peak in rivals)))
         chosen = list(islice(_distinct(states, _SAME_START * self.plan.finders[0].step), most))
@@ -149,13 +168,16 @@ class Hunt:
 
     def _judged(self, pyramid: Pyramid, state: State, cost: starts.Cost) -> Found:
         seen = [visible_mean(level, state.points, self.grid.to_index, self.grid.sizes) for level in state.matches]
-        score, context = sum(seen) / len(seen), self.searcher.context
+        score = sum(seen) / len(seen)
 
         def rank() -> float:
             against = self.bars.typical * (cost(state.pose) + self.habits.oddness(state.pose))
-            return score - against + (_CONTEXT * context.at(pyramid, state.pose) if context else 0)
+            return score - against + self._surroundings(pyramid, state.pose)
 
         return Found(state, score, rank)
+
+    def _surroundings(self, pyramid: Pyramid, pose: Pose) -> float:
+        return _CONTEXT * self.searcher.context.at(pyramid, pose) if self.searcher.context else 0.0
 
     def _others(self, pyramid: Pyramid, peaks: list[Peak], best: Found) -> Iterator[Found]:
         """Further convincing specimens, clear of each other, until a few places in a row have held none."""
@@ -166,9 +188,10 @@ class Hunt:
             near = [self._overlap(peak.pose, left[0].pose, 0.5) for peak in left]
             found = self._race_peaks(pyramid, [peak for peak, is_near in zip(left, near) if is_near], starts.no_cost)
             left, misses = [peak for peak, is_near in zip(left, near) if not is_near], misses + 1
+            found = self._sided(pyramid, found, starts.no_cost)
             pose = found.state.pose
-            bar = max(self.bars.least, (self.bars.least + self.bars.convincing) / 2, 0.7 * best.score)
-            if found.score >= bar and not any(self._overlap(pose, other) for other in taken):
+            bar = max((self.bars.least + self.bars.convincing) / 2, 0.7 * best.score)
+            if found.score >= bar and self.is_there(found) and not any(self._overlap(pose, other) for other in taken):
                 taken, misses = [*taken, pose], 0
                 left = [peak for peak in left if not self._overlap(peak.pose, pose)]
                 yield found
@@ -182,9 +205,9 @@ class Hunt:
 
     def _pyramid(self, image: Image, scale: float, box: Array | None = None) -> Pyramid:
         if box is not None:
-            margin = (0.25 if self.plan.fast else 1.0) * scale * self.searcher.size
+            margin = (2.0 if self.searcher.context else 0.25 if self.plan.fast else 0.7) * scale * self.searcher.size
             box = box + np.array([[-margin], [margin]])
-        return Pyramid.of(image, scale * self.plan.finders[-1].step, box)
+        return Pyramid.of(image, scale * self.plan.finders[-1].step, box, hasty=self.plan.fast)
 
 
 def _better(usual: Found, wide: Found) -> Found:

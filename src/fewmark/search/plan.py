@@ -36,6 +36,7 @@ class Searcher:
     """Coarse to fine."""
     scanner: Template
     context: Template | None
+    """Where the object has look-alikes beside it, its surroundings tell which one is meant."""
     habits: Habits
     schedule: Schedule
 
@@ -62,6 +63,9 @@ class Searcher:
         patches = [finder for finder in self.finders if isinstance(finder, PatchFinder)]
         if not patches:
             return self._thorough
-        finders = tuple(Regressor(patches[level], count, passes) for level, count, passes in self.schedule.fast_looks)
+        looks = [(patches[level], count, passes) for level, count, passes in self.schedule.fast_looks]
+        spent = np.cumsum([min(count, len(finder.weights)) * passes for finder, count, passes in looks])
+        looks = looks[: np.sum(spent <= self.schedule.fast_patches)]
+        finders = tuple(Regressor(*look, last=look is looks[-1]) for look in looks)
         classes = tuple(gaussian.leading(self.schedule.fast_modes) for gaussian in self.model.gaussians)
         return Plan(finders, classes, self.schedule.fast_starts, (0.0,) * (len(finders) - 1) + (1.0,), True)

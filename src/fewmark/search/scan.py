@@ -43,7 +43,7 @@ def _scan_one(template: Template, pyramid: Pyramid, grid: Grid, matrix: Array, c
     window = template.descriptor.window(reach, CELL)
     responses = template.descriptor.respond(pyramid.level(math.sqrt(area)), centres, frames, window, template.filter)
     values, places = _maxima(responses, window.offsets, centres, frame, grid.to_index, grid.sizes)
-    most = 2 + responses.size // len(template.descriptor.cells)
+    most = 3 + 2 * responses.size // len(template.descriptor.cells)
     return [Peak(float(values[best]), Pose(matrix, places[best])) for best in np.argsort(-values)[:most]]
 
 

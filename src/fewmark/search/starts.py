@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.geometry.pose import Pose, fit_pose
+from fewmark.finders.protocol import Example
+from fewmark.finders.template import Template
+from fewmark.geometry.pose import Pose, diagonal, fit_pose
 from fewmark.image.features import lattice
 from fewmark.image.pyramid import Pyramid
 from fewmark.search.habits import Grid
@@ -16,6 +18,7 @@ from fewmark.search.scan import Peak, scan
 Cost = Callable[[Pose], float]
 """What counts against a pose, in typical scores."""
 
+_ALIKE = 0.5
 _PLACE = 0.04
 _OFF_BOX = 0.015
 _BOX_SLACK = 0.1
@@ -67,8 +70,9 @@ def pinned(searcher: Searcher, pins: Array | None) -> list[Pose]:
 
 def box_cost(searcher: Searcher, box: Array) -> Cost:
     def cost(pose: Pose) -> float:
-        misses = bounds(pose(searcher.model.mean)) - box
-        return _OFF_BOX * float(np.vdot(misses, misses)) / (_BOX_SLACK * math.dist(*box)) ** 2
+        low, high = (bounds(pose(searcher.model.mean)) - box) / (_BOX_SLACK * math.dist(*box))
+        # People draw boxes loose, but not beside the object: being off centre soon costs more than any match earns.
+        return _OFF_BOX * float(low @ low + high @ high + ((low + high) @ (low + high) / 3) ** 2)
 
     return cost
 
@@ -79,3 +83,16 @@ def place_cost(searcher: Searcher, grid: Grid) -> Cost:
 
 def no_cost(pose: Pose) -> float:
     return 0.0
+
+
+def look_alikes(scanner: Template, example: Example, grid: Grid) -> Array:
+    """(k, d) shifts in the model's frame under which the object looks like itself, as four teeth in a row do."""
+    pose, descriptor = example.pose, scanner.descriptor
+    level, frames = example.pyramid.level(scanner.step * pose.scale), scanner.step * pose.matrix[None]
+    own = descriptor.describe(level, pose.shift[None], frames, descriptor.window(0), np.zeros((1, 1), np.uint64))
+    own = own.reshape(descriptor.channels, -1)
+    likeness = np.append(own - own.mean(axis=1, keepdims=True), np.float32(0))[None]
+    corners = pose.shift + 0.6 * diagonal(example.points) * lattice([1] * len(pose.shift))
+    peaks = scan(Template(descriptor, scanner.step, likeness), example.pyramid, grid, [pose.matrix], corners)
+    places = [peak.pose.shift for peak in peaks[1:] if peak.response > _ALIKE * peaks[0].response]
+    return pose.inverse()(np.reshape(places, (-1, len(pose.shift))))

@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+from scipy.ndimage import map_coordinates
+from sklearn.linear_model import Ridge
+
+from fewmark.finders.kinds import RECIPES
+from fewmark.finders.ridge import fit_ridge
+from fewmark.geometry.pose import rotation
+from fewmark.image.features import Descriptor, ball
+from fewmark.image.grid import Image
+from fewmark.image.pyramid import Pyramid
+from fewmark.image.sampling import sample
+
+
+def test_ridge_and_its_left_out_folds_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    features, targets = rng.normal(1, 1, (60, 12)).astype("f"), rng.normal(2, 1, (60, 3)).astype("f")
+    folds = np.repeat([-1, 0, 2], 20)
+    ridge = fit_ridge(features.copy(), targets, np.eye(12, dtype="f") / 10, folds, 3)
+    for weights, fold in zip(ridge.weights, (None, 0, 1, 2)):
+        peer = Ridge(alpha=6).fit(features[folds != fold], targets[folds != fold])
+        np.testing.assert_allclose(weights, np.c_[peer.coef_, peer.intercept_], atol=1e-4)
+    np.testing.assert_allclose(ridge.residuals[40:], targets[40:] - peer.predict(features[40:]), atol=1e-4)
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_sampling_agrees_with_scipy_on_an_oblique_grid(dimensions):
+    rng, affine = np.random.default_rng(0), np.eye(dimensions + 1)
+    affine[:-1, :-1], affine[:-1, -1] = rotation(0.4, dimensions) * [1, 2, 3][:dimensions], 5
+    image = Image(rng.random((9, 11, 13)[-dimensions:], "f"), affine)
+    level, points = Pyramid.of(image, 0.1).level(0.1), rng.uniform(-5, 30, (50, dimensions))
+    frames = np.zeros((50, dimensions, dimensions))
+    values = sample(level, points, frames, np.zeros((dimensions, 1), "f"))[:, 0] / level.gain
+    expected = map_coordinates(image.pixels, image.to_indices(points).T[::-1], order=1, mode="nearest")
+    np.testing.assert_allclose(values, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("hasty", [False, True])
+@pytest.mark.parametrize("finest", [1, 2, 4, 8, 16])
+def test_every_level_of_a_ramp_is_that_ramp(finest, hasty):
+    y, x = np.indices((701, 650), "f")
+    pyramid = Pyramid.of(Image(x + 3 * y, np.eye(3)), finest, np.array([[101.0, 93], [600, 640]]), hasty)
+    for step in (finest, 2 * finest, 32):
+        level = pyramid.level(step)
+        value = sample(level, np.array([[333.3, 351.7]]), np.zeros((1, 2, 2)), np.zeros((2, 1), "f")) / level.gain
+        assert level.pitches == (step, step)
+        assert value[0, 0] == pytest.approx(333.3 + 3 * 351.7, abs=0.01)
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_sliding_a_filter_equals_describing_each_place(dimensions, stride):
+    rng, recipe = np.random.default_rng(0), RECIPES[dimensions]
+    descriptor = Descriptor(ball(2, dimensions), recipe.directions, recipe.brightness)
+    level = Pyramid.of(Image(rng.random((40,) * dimensions, "f"), np.eye(dimensions + 1)), 1).level(1)
+    window, frame = descriptor.window(2, stride), 0.9 * rotation(1.0, dimensions)
+    weights, centre = rng.normal(size=(1, descriptor.length + 1)).astype("f"), np.full((1, dimensions), 19.5)
+    places, count = centre + window.offsets.T @ frame.T, len(window.spots)
+    spots = np.zeros((count, 1), np.uint64)
+    features = descriptor.describe(level, places, np.repeat(frame[None], count, 0), descriptor.window(0), spots)
+    responses = descriptor.respond(level, centre, frame[None], window, weights)
+    np.testing.assert_allclose(responses[0], features[:, 0] @ weights[0, :-1] + weights[0, -1], atol=2e-3)
