@@ -13,7 +13,7 @@ from fewmark.data.scheme import Curve, Scheme
 from fewmark.geometry.pose import diagonal, rotation
 
 SCHEME = Scheme(Scheme.numbered(32).names, (Curve(tuple(range(32)), closed=True),))
-SIDE, RADIUS, NOISE = 160, 40, 1.0
+SIDE, RADIUS, NOISE = 160, 40, 1.2
 OUTLINE, COLOURS = [loop(0, 32)], ("#d1342f", "#19a7ce")
 
 

@@ -5,6 +5,9 @@ import numpy as np
 import pytest
 from papers.bodies import body, tips, trained
 
+from fewmark import ShapeModel
+from fewmark.density import Mixture
+
 
 @pytest.fixture
 def experiment(monkeypatch):
@@ -43,3 +46,13 @@ def test_two_classes_are_found_without_being_asked_for(d):
     classes = [model.class_probabilities(one.points).argmax() for one in examples]
     assert len(model.weights) <= 3
     assert not set(classes[::2]) & set(classes[1::2])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_repeats_of_a_few_individuals_are_no_classes(seed):
+    rng = np.random.default_rng(seed)
+    people = 10 * rng.normal(size=(20, 2)) + rng.normal(size=(8, 20, 2))
+    shapes = np.repeat(people, 6, axis=0) + 0.2 * rng.normal(size=(48, 20, 2))
+    model = ShapeModel.fit(shapes)
+    assert len(model.weights) == 1
+    assert len(Mixture.fit([model.scores(shape)[:2] for shape in shapes]).weights) > 1

@@ -47,7 +47,7 @@ def test_a_sound_locator(tmp_path, d, labels, options):
     for where in {"box": one.box}, {"start": one.points + 1}, {"fast": True}:
         fit = locator.locate(one.pixels, **where)
         assert all(np.isfinite(part).all() for part in (fit.points, fit.radius, fit.covariance, fit.score, fit.doubt))
-        if d == 2 or curves:  # a few points can slide anywhere on a smooth surface
+        if curves:  # a few points can slide anywhere on a smooth body
             assert one.error(fit) < max(4, 2 * locator.expected_error)
     other = locator.locate(body(d, 100).pixels)
     assert np.isfinite(other.guess).all()

@@ -11,6 +11,7 @@ from fewmark.shape import covariance
 from fewmark.shape.condition import condition
 from fewmark.shape.elastic import SOURCES, Elasticity, elasticity, smooth
 from fewmark.shape.options import ShapeOptions
+from fewmark.shape.repeats import individuals
 from fewmark.shape.spectrum import Spectrum
 
 _FOLDS = 5
@@ -73,15 +74,15 @@ def leading_mixture(scores: Array, variances: Array, options: ShapeOptions) -> M
     if options.components == 1:
         return None
     lead = options.mixture_modes or (3 if len(variances) > 2 and variances[2] > 0.1 * variances[0] else 2)
-    scores, variances = scores[:, :lead], variances[:lead]
-    lead = np.linalg.matrix_rank(scores / np.sqrt(variances), tol=1e-4) if scores.size else 0
+    lead = np.linalg.matrix_rank(scores[:, :lead] / np.sqrt(variances[:lead]), tol=1e-4) if scores.size else 0
     if not lead and options.components:
         raise FewmarkError(f"{options.components} components need shapes that differ. Give more examples.")
     if not lead:
         return None
-    scores, variances = scores[:, :lead], variances[:lead]
     try:
-        mixture = Mixture.fit(scores, options.components, error=options.mixture_error, smoothing=options.smoothing)
+        count = options.components or _count_without_repeats(scores, lead, options)
+        scores, variances = scores[:, :lead], variances[:lead]
+        mixture = Mixture.fit(scores, count, error=options.mixture_error, smoothing=options.smoothing)
     except FewmarkError:
         if options.components or options.mixture_error:
             raise
@@ -91,3 +92,9 @@ def leading_mixture(scores: Array, variances: Array, options: ShapeOptions) -> M
     # Every class is as elastic as the whole.
     values, axes = np.linalg.eigh(np.diag(variances) - scores.T @ scores / len(scores))
     return Mixture(mixture.weights, mixture.means, mixture.covariances + axes * np.maximum(values, 0) @ axes.T)
+
+
+def _count_without_repeats(scores: Array, lead: int, options: ShapeOptions) -> int | None:
+    """Repeats of an individual would vouch for each other when one is left out. None where there are none."""
+    rows = None if options.mixture_error else individuals(scores, lead)
+    return None if rows is None else len(Mixture.fit(scores[rows, :lead], smoothing=options.smoothing).weights)
