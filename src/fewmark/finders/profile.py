@@ -79,7 +79,7 @@ class ProfileFinder:
 
     @cached_property
     def _filters(self) -> Array:
-        """(k, 1, s), whose answers to the mean profiles add up to a full match for each landmark that shows anything."""
+        """(k, 1, s), whose answers to the mean profiles add up to a full match for each landmark."""
         energies = np.bincount(self.lines.landmarks, np.vecdot(self.means, self.means))[self.lines.landmarks]
         return (_FULL_MATCH * self.means / (energies[:, None] + _RIDGE))[:, None]
 
