@@ -54,7 +54,7 @@ def draw(model, shapes, heads):
     scatter.contour(*places.transpose(2, 0, 1), density, 8, colors=GREY, linewidths=0.9)
     for chosen, colour, marker, label in ((heads, ORANGE, "^", "head"), (~heads, BLUE, "o", "body and tail")):
         scatter.plot(*(scores[chosen] / spread).T, marker, color=colour, markersize=3.5, label=label)
-    scatter.legend(frameon=False)
+    scatter.legend(loc="lower left")
     upright = np.mean([fit_pose(model.mean, shape, scaling=False).matrix for shape in shapes], axis=0).T * [1, -1]
     for place in np.stack(np.meshgrid(*[np.arange(-2, 3)] * 2), axis=-1).reshape(-1, 2):
         outline = place + 0.75 * model.shape(place * spread) @ upright / np.ptp(model.mean @ upright)
@@ -94,13 +94,14 @@ def main(folder, scratch):
     print(f"Mean b1 in standard deviations: head {first[heads].mean():.2f}, the rest {first[~heads].mean():.2f}")
     print(f"The two components tell head from body in {max(agreement, 1 - agreement):.0%} of slices")
     draw(model, shapes, heads)
-    print("| Model | Components | Dice from a box | Head | Body and tail | No box | Below 0.7 | Of those, `ok` |")
+    print("| Model | Components | Dice from a box | Head | Body and tail | No box | Below 0.7 | `ok` | Both |")
     of_head = np.array([head for _, head in unseen.values()])
     for name, options in MODELS.items():
         locator = fewmark.train(specimens, **options)
         boxed, free, passed = search(locator, scratch / "unseen", unseen)
         means = [f"{part.mean():.3f}" for part in (boxed, boxed[of_head], boxed[~of_head], free)]
-        cells = name, len(locator.shape_model.weights), *means, (free < 0.7).sum(), int(passed[free < 0.7].sum())
+        counts = [np.count_nonzero(chosen) for chosen in (free < 0.7, passed, passed[free < 0.7])]
+        cells = name, len(locator.shape_model.weights), *means, *counts
         print("".join(f"| {cell} " for cell in cells) + "|", flush=True)
 
 

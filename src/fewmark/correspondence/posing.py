@@ -18,9 +18,11 @@ _SHORTLIST = 3
 _TRIAL = [(12, 0.03, 0.2)] * 2 + [(20, 0.015, 0.2)] * 3
 _CLEARLY, _NOTICEABLY = 1.4, 0.002
 """A turn or a reflection must cut the cost by this factor and this amount before we believe that a group has any."""
+_ALONE = 4.0
+"""The factor for a turn where the rest lie alike. Among varied shapes, a few fit somewhat better upside down."""
 _UNMISTAKABLY = 0.005
 _SLIGHTLY = 1.05
-"""Once it has, each specimen needs only this factor."""
+"""Once a group has turns or reflections, each specimen needs only this factor."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,9 +136,9 @@ def _is_needed(costs: Array) -> bool:
 def _cheapest(candidates: Sequence[Candidate], mirroring: bool, turning: bool) -> Pose:
     def price(one: Candidate) -> float:
         cost = one.cost
-        for used, needed in ((one.pose.mirrored, mirroring), (one.turned, turning)):
+        for used, needed, factor in ((one.pose.mirrored, mirroring, _CLEARLY), (one.turned, turning, _ALONE)):
             if used:
-                cost = _SLIGHTLY * cost if needed else _CLEARLY * cost + _NOTICEABLY
+                cost = _SLIGHTLY * cost if needed else factor * cost + _NOTICEABLY
         return cost
 
     return min(candidates, key=price).pose
