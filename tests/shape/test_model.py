@@ -71,6 +71,25 @@ def test_the_nearest_plausible_shape_is_plausible_and_follows_the_pose(alignment
     np.testing.assert_allclose(model.nearest_plausible(pose(odd)), pose(nearest), atol=1e-4)
 
 
+@pytest.mark.parametrize("modes", [None, 3])
+@pytest.mark.parametrize("limit", ["box", "ellipsoid"])
+@pytest.mark.parametrize("alignment", ["unit", "free"])
+def test_a_near_plausible_shape_is_found_where_shapes_lie_on_a_sphere(alignment, limit, modes):
+    for seed in range(30):
+        shapes = two_classes(40, 3, seed)
+        model = ShapeModel.fit(shapes, alignment=alignment, limit=limit, modes=modes, components=1)
+        odd = shapes[0] + 10 * np.random.default_rng(seed).normal(size=shapes[0].shape)
+        nearest = model.nearest_plausible(odd)
+        assert model.is_plausible(nearest)
+        assert np.linalg.norm(nearest - odd) < 1.3 * np.linalg.norm(shapes[0] - odd)
+
+
+def test_a_limit_that_no_shape_meets_is_named():
+    shapes = two_classes(40, 3)
+    with pytest.raises(FewmarkError, match="refuses the mean and every example"):
+        ShapeModel.fit(shapes, alignment="unit", limit=Box(0.01)).nearest_plausible(shapes[0])
+
+
 def test_constrain_applies_only_a_chosen_limit():
     shapes = population()
     free, boxed, tight = (ShapeModel.fit(shapes, limit=limit) for limit in (None, "box", Box(1)))

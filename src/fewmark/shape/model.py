@@ -23,6 +23,7 @@ from fewmark.shape.thresholds import Examples
 
 _MOST_MODES = 256
 _LEAST_NOISE = 1e-11
+_HALVINGS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,20 +147,35 @@ class ShapeModel:
     def nearest_plausible(self, shape: ArrayLike) -> Array:
         """`shape` if it is plausible, or else a plausible one close to it, in the same pose (1999, section 4.1)."""
         shape = self._filled(shape)
-        # Once is enough, unless aligned shapes lie on a sphere: back on it, the answer may be outside again.
-        for tightness in 0.9 ** np.arange(60):
-            if self.is_plausible(shape):
-                break
-            shape = self._limited(shape, self.limit or self._plausible[0], tightness)
-        return shape
+        if self.is_plausible(shape):
+            return shape
+        limited = self._limited(shape, self.limit or self._plausible[0])
+        return limited if self.is_plausible(limited) else self._drawn_in(limited)
 
     def constrain(self, points: Array) -> Array:
         """Complete (n, d) points, held to the modes and to the limit that the user chose. Untouched without one."""
         return points if self.limit is None else self._limited(points, self.limit)
 
-    def _limited(self, points: Array, limit: ShapeLimit, tightness: float = 1.0) -> Array:
+    def _limited(self, points: Array, limit: ShapeLimit) -> Array:
         scores, _, pose = self._split(points)
-        return pose(self.shape(limit.nearest(scores, tightness * self.variances)))
+        return pose(self.shape(limit.nearest(scores, self.variances)))
+
+    def _drawn_in(self, outside: Array) -> Array:
+        """Moved towards the nearest plausible example, or the mean, until it is plausible.
+
+        "unit" and "free" shapes lie on a sphere. Parameters within a limit may describe a point off it, the mean
+        above all, and that shape is outside the limit once it is aligned again.
+        """
+        scores, _, pose = self._split(outside)
+        anchors = np.vstack([self.shape(self.examples.scores[:, : len(scores)]), self.mean[None]])
+        order = np.linalg.norm(anchors - self.shape(scores), axis=(1, 2)).argsort()
+        inside = next(filter(self.is_plausible, map(pose, anchors[order])), None)
+        if inside is None:
+            raise FewmarkError('The limit refuses the mean and every example. Widen it, or use alignment="tangent".')
+        for _ in range(_HALVINGS):
+            middle = (inside + outside) / 2
+            inside, outside = (middle, outside) if self.is_plausible(middle) else (inside, middle)
+        return inside
 
     def _split(self, points: Array) -> tuple[Array, float, Pose]:
         """Parameters, the length of what they leave unexplained, and the pose from the model's frame."""
