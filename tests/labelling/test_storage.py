@@ -43,7 +43,7 @@ def test_a_restart_returns_to_the_unfinished_image(leaves):
 
 
 def test_twenty_saves_change_no_coordinate(leaves):
-    points = np.random.default_rng(0).uniform(0, 250, (3, 2)).round(11)
+    points = np.random.default_rng(0).uniform(0, 250, (3, 2))
     with Session(leaves.folder) as session:
         click(session, "1.png", points)
     for round_ in range(20):

@@ -59,7 +59,7 @@ def _extras(specimen: Specimen) -> dict[str, Any]:
         "source": specimen.sources,
         "object": None if specimen.object == 1 else str(specimen.object),
         "mirrored": None if specimen.mirrored is None else str(bool(specimen.mirrored)).lower(),
-        "scale": specimen.scale and f"{specimen.scale:.15g}",
+        "scale": specimen.scale and _texts([specimen.scale], "%r")[0],
         "unit": specimen.unit and as_cell(specimen.unit),
         "subject": specimen.subject and as_cell(specimen.subject),
         "frame": None if specimen.frame == "image" else specimen.frame,
@@ -70,15 +70,16 @@ def _extras(specimen: Specimen) -> dict[str, Any]:
 def _rows(specimen: Specimen, extras: list[Any]) -> str:
     count, dimensions = specimen.points.shape
     predicted = specimen.sources is not None and set(specimen.sources) == {"predicted"}
-    points = _texts(specimen.points, ",".join(["%.9g" if predicted else "%.15g"] * dimensions))
+    points = _texts(specimen.points, ",".join(["%.9g" if predicted else "%r"] * dimensions))
     cells = [as_cell(specimen.name), _quoted_names(specimen.scheme.names), points, *extras]
     columns = [[cell] * count if isinstance(cell, str) else cell for cell in cells]
     return "\n".join(map(",".join, zip(*columns, strict=True))) + "\n"
 
 
 def _texts(values: Any, pattern: str) -> list[str]:
-    """Each row of `values` through `pattern`, in one formatting call."""
-    return ((pattern + " ") * len(values) % tuple(np.ravel(values).tolist())).replace("nan", "").split(" ")[:-1]
+    """Each row of `values` through `pattern`, in one formatting call. "%r" is the shortest that reads back exactly."""
+    text = (pattern + " ") * len(values) % tuple(np.ravel(values).tolist())
+    return text.replace("nan", "").replace(".0,", ",").replace(".0 ", " ").split(" ")[:-1]
 
 
 @lru_cache(maxsize=4)
