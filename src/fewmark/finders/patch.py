@@ -21,6 +21,7 @@ _FOCUSES = (0.8, 0.6)
 """The width, in reaches, of the window round the estimate in each round."""
 _MATCH_FOCUS = 0.7
 _CROWDING = 0.7
+"""Patches that overlap k-fold each count as k to the minus this."""
 _REGRESSOR_TRUST = 1.5
 _OVERSHOOT = 1.7, 1.3
 """Ridge regression falls short of the true offset, and more so on an image that it has not seen.
@@ -57,7 +58,9 @@ class PatchFinder:
 
     @cached_property
     def _detector(self) -> tuple[Array, Array]:
-        return np.ascontiguousarray(self.weights[:, 0]), self.trust / self.placement.crowding() ** _CROWDING
+        errors = self.noise.trace(axis1=1, axis2=2)  # a patch that misleads the regressor misleads the detector too
+        trust = self.trust * np.median(errors) / errors / self.placement.crowding() ** _CROWDING
+        return np.ascontiguousarray(self.weights[:, 0]), trust
 
 
 class Responses(NamedTuple):

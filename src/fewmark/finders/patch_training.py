@@ -28,6 +28,8 @@ def train_patch_finder(
     step = diagonal(mean) / level
     if level == recipe.levels[0]:
         recipe = replace(recipe, reach=recipe.first_reach, scatter=recipe.scatter * recipe.first_reach / recipe.reach)
+    if level > recipe.levels[1]:
+        recipe = replace(recipe, passes=recipe.fine_passes)
     indices = far_apart(mean, recipe.most_patches, recipe.gap * step)
     sampler = _Sampler(examples, Placement(indices, mean[indices], step), recipe)
     penalty, ridges = sampler.penalty(), []

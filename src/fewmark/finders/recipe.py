@@ -60,6 +60,8 @@ class Recipe:
     sharpness: float
     trust: float
     passes: int
+    fine_passes: int
+    """Past the two coarsest levels, where more would let points drift along their edges."""
     schedule: Schedule
 
     scan_level: float
@@ -80,18 +82,19 @@ PICTURES = Recipe(
     first_reach=8,
     gap=2.0,
     most_patches=300,
-    copies=60,
-    spots=9,
-    scatter=2.8,
+    copies=120,
+    spots=5,
+    scatter=3.5,
     bump=1.6,
     jitter=0.1,
     ridge=0.5,
-    shared=1.0,
+    shared=0.5,
     taper=1.2,
     polarity=0.7,
     sharpness=11.0,
     trust=1.2,
     passes=2,
+    fine_passes=1,
     schedule=Schedule(
         starts=(6, 3),
         weights=(0.5, 1.0, 1.0, 1.0),

@@ -12,7 +12,7 @@ from fewmark.image.shrinking import block_means, halved, spread
 
 _CONTRAST = 50.0
 """Grey values are read as if this were their standard deviation, so that their scale does not matter."""
-_SHARPNESS = math.sqrt(2)
+_SHARPNESS = 1.15
 """A level's pixels are at most this many samples wide."""
 
 

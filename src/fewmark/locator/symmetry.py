@@ -18,7 +18,9 @@ _MOST_SLIP = 0.61
 _MIDLINE_WIDTH, _MIDLINE_STIFFNESS = 0.2, 0.3
 _AXES = 10
 _LEVEL = 64
-_LEAST_LIKENESS = 0.62
+_LEAST_LIKENESS = {False: 0.62, True: 0.45}
+"""By whether the landmarks are so many that their symmetry can hardly be chance; light from one side lowers it."""
+_MANY = 20
 
 
 def partners(examples: Sequence[Example], mean: Array) -> Array | None:
@@ -28,7 +30,7 @@ def partners(examples: Sequence[Example], mean: Array) -> Array | None:
     found = {tuple(order): order for order in _pairings(mean) if not _is_lopsided(examples, mean, order)}
     scored = [(_likeness(examples[:10], mean, order), order) for order in found.values()]
     likeness, order = max(scored, key=lambda pair: pair[0], default=(0.0, None))
-    return order if likeness > _LEAST_LIKENESS else None
+    return order if likeness > _LEAST_LIKENESS[len(mean) >= _MANY] else None
 
 
 def mirror_image(example: Example, order: Array, mean: Array, scaling: bool = True) -> Example:

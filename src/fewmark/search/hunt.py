@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +18,7 @@ from fewmark.search.refine import Prior, State, refine, rms_distance, visible_me
 from fewmark.search.scan import Peak, scan
 
 _CONTEXT = 0.5
+_SETTLED = 0.8
 _WIDE_BREADTH = 3
 """A wide scan's starts, in those of a usual one."""
 _SAME_START, _SAME_FIT = 2.5, 0.75
@@ -67,18 +68,18 @@ class Hunt:
         filling = starts.boxed(self.searcher, self.habits.turn, box)
         pyramid = self._pyramid(image, filling.scale, box)
         found = self.usual_in_box(pyramid, box, filling)
-        if self.plan.fast and found.score < self.bars.convincing:  # going on often spares the thorough search
+        if self.plan.fast and found.score < max(_SETTLED * self.bars.typical, self.bars.convincing):  # going on often spares the thorough search
             found = self._race(pyramid, [State(found.state.points, found.state.pose)], starts.no_cost)
         if self.plan.fast or found.score >= self.bars.convincing:
-            return self._sided(pyramid, found, starts.box_cost(self.searcher, box))
+            return self._sided(pyramid, found, starts.box_cost(box))
         peaks = starts.box_peaks(self.searcher, pyramid, self.grid, box, self.habits.all_turns, (1.0, 0.8))
-        cost = starts.box_cost(self.searcher, box)
+        cost = starts.box_cost(box)
         return _better(found, self._race_peaks(pyramid, peaks, cost, _WIDE_BREADTH)) if peaks else found
 
     def usual_in_box(self, pyramid: Pyramid, box: Array, filling: Pose) -> Found:
-        cost = starts.box_cost(self.searcher, box)
+        cost = starts.box_cost(box)
         if self.plan.fast and self.habits.is_steady:
-            return self._race(pyramid, [State(filling(self.mean), filling)], cost)
+            return self._race(pyramid, [self._start(filling)], cost)
         peaks = starts.box_peaks(self.searcher, pyramid, self.grid, box, self.habits.usual_turns, (1.0, 0.9, 1.1))
         return self._race_peaks(pyramid, peaks, cost, first=[filling])
 
@@ -92,7 +93,10 @@ class Hunt:
     def _sided(self, pyramid: Pyramid, found: Found, cost: starts.Cost) -> Found:
         if not self.bars.least_pointed_at <= found.score < self.bars.sure_of_side:
             return found
-        return _better(found, self.other_side(pyramid, found.state, cost) or found)
+        other = self.other_side(pyramid, found.state, cost) or found
+        if self.plan.fast:  # too rough to settle a close call, which a score of nothing hands to the thorough search
+            return found._replace(score=0.0) if other.score > 1.1 * found.score else found
+        return _better(found, other)
 
     def anywhere(self, image: Image) -> Found:
         for best, _, _ in self._widening(image):
@@ -148,10 +152,13 @@ class Hunt:
             rivals = [
                 Peak(peak.response + 2 * self._surroundings(pyramid, peak.pose), peak.pose) for peak in peaks[:100]
             ]
-        rivals.sort(key=lambda peak: cost(peak.pose) - peak.response)
-        states = (State(pose(self.mean), pose) for pose in (*first, *(peak.pose for peak in rivals)))
+        ranked = sorted(((self._start(peak.pose), peak.response) for peak in rivals), key=lambda pair: cost(pair[0]) - pair[1])
+        states = chain(map(self._start, first), (state for state, _ in ranked))
         chosen = list(islice(_distinct(states, _SAME_START * self.plan.finders[0].step), most))
         return self._race(pyramid, chosen, cost, breadth)
+
+    def _start(self, pose: Pose) -> State:
+        return State(pose(self.mean), pose)
 
     def _race(self, pyramid: Pyramid, states: list[State], cost: starts.Cost, breadth: int = 1) -> Found:
         """Refine the starts side by side, dropping the worse ones from level to level."""
@@ -171,7 +178,7 @@ class Hunt:
         score = sum(seen) / len(seen)
 
         def rank() -> float:
-            against = self.bars.typical * (cost(state.pose) + self.habits.oddness(state.pose))
+            against = self.bars.typical * (cost(state) + self.habits.oddness(state.pose))
             return score - against + self._surroundings(pyramid, state.pose)
 
         return Found(state, score, rank)

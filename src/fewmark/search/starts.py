@@ -13,14 +13,15 @@ from fewmark.image.features import lattice
 from fewmark.image.pyramid import Pyramid
 from fewmark.search.habits import Grid
 from fewmark.search.plan import Searcher
+from fewmark.search.refine import State
 from fewmark.search.scan import Peak, scan
 
-Cost = Callable[[Pose], float]
-"""What counts against a pose, in typical scores."""
+Cost = Callable[[State], float]
+"""What counts against an estimate, in typical scores."""
 
 _ALIKE = 0.5
-_PLACE = 0.04
-_OFF_BOX = 0.015
+_PLACE = 0.08
+_OFF_BOX = 0.005
 _BOX_SLACK = 0.1
 """Of a box's diagonal: how far off its centre, and its size, commonly are."""
 
@@ -68,9 +69,9 @@ def pinned(searcher: Searcher, pins: Array | None) -> list[Pose]:
     return [fit_pose(searcher.model.mean, pins, None, not searcher.habits.rigid, mirrored) for mirrored in hands]
 
 
-def box_cost(searcher: Searcher, box: Array) -> Cost:
-    def cost(pose: Pose) -> float:
-        low, high = (bounds(pose(searcher.model.mean)) - box) / (_BOX_SLACK * math.dist(*box))
+def box_cost(box: Array) -> Cost:
+    def cost(state: State) -> float:
+        low, high = (bounds(state.points) - box) / (_BOX_SLACK * math.dist(*box))
         # People draw boxes loose, but not beside the object: being off centre soon costs more than any match earns.
         return _OFF_BOX * float(low @ low + high @ high + ((low + high) @ (low + high) / 3) ** 2)
 
@@ -78,10 +79,10 @@ def box_cost(searcher: Searcher, box: Array) -> Cost:
 
 
 def place_cost(searcher: Searcher, grid: Grid) -> Cost:
-    return lambda pose: _PLACE * searcher.habits.strangeness(pose, grid)
+    return lambda state: _PLACE * searcher.habits.strangeness(state.pose, grid)
 
 
-def no_cost(pose: Pose) -> float:
+def no_cost(state: State) -> float:
     return 0.0
 
 
