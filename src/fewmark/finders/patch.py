@@ -14,6 +14,7 @@ from fewmark.finders.peaks import observe_peaks, observe_regressions
 from fewmark.finders.placing import Placement
 from fewmark.finders.protocol import Answer, Observation
 from fewmark.geometry.pose import Pose
+from fewmark.image.channels import LANES
 from fewmark.image.features import Descriptor
 from fewmark.image.pyramid import Pyramid
 
@@ -93,7 +94,7 @@ class Regressor:
         self._count = min(count, len(finder.weights))
         crowding = finder.placement.crowding(self._count) ** _CROWDING
         self._noise = finder.noise[: self._count] * crowding[:, None, None] / _REGRESSOR_TRUST
-        self._weights = finder.weights[: self._count].copy()
+        self._weights = np.pad(finder.weights[: self._count], ((0, 0), (0, 0), (0, -finder.weights.shape[2] % LANES)))
         self._weights[:, 1:] *= _OVERSHOOT[last]
         self._window, self._spots = finder.descriptor.window(0), np.zeros((self._count, 1), np.uint64)
 

@@ -16,7 +16,6 @@ from fewmark.geometry.pose import diagonal
 from fewmark.geometry.spreading import far_apart
 from fewmark.image.features import Descriptor, ball
 
-
 _CHUNK = 8
 _PROBE_ROWS = 2500
 

@@ -55,15 +55,22 @@ def observe_peaks(
 def observe_regressions(
     features: Array, weights: Array, noise: Array, centres: Array, frames: Array, indices: Array, count: int
 ) -> tuple[Array, Array, Array]:
-    """As `observe_peaks`, from (k, 1, f) descriptors and (k, 1 + d, f + 1) weights for the match and the offset."""
+    """As `observe_peaks`, from (k, 1, f) descriptors and weights for the match and the offset.
+
+    weights: (k, 1 + d, f + 1 or more), the bias followed by zeros up to whole vectors.
+    """
     dimensions = centres.shape[1]
     found, precisions, matches = _nothing(count, dimensions)
+    padded = np.zeros(weights.shape[2], np.float32)
+    padded[features.shape[2]] = 1
     answers, work = np.empty(1 + dimensions), np.empty((dimensions, dimensions))
     for patch in range(len(centres)):
+        for feature in range(features.shape[2]):
+            padded[feature] = features[patch, 0, feature]
         for output in range(1 + dimensions):
-            total = weights[patch, output, -1]
-            for feature in range(features.shape[2]):
-                total += weights[patch, output, feature] * features[patch, 0, feature]
+            total = _f(0)
+            for feature in range(weights.shape[2]):
+                total += weights[patch, output, feature] * padded[feature]
             answers[output] = total
         matches[indices[patch]] = answers[0]
         _report(answers[1:], noise[patch], 1.0, centres[patch], frames[patch], indices[patch], found, precisions, work)

@@ -1,4 +1,4 @@
-"""Choosing points that cover a shape."""
+"""How a shape's points are spread."""
 
 import numpy as np
 
@@ -16,3 +16,16 @@ def far_apart(points: Array, most: int, gap: float = 0.0) -> Array:
             break
         chosen.append(int(squares.argmax()))
     return np.array(chosen)
+
+
+def square_distances(points: Array, others: Array) -> Array:
+    """(a, b) between two sets of points."""
+    return np.vecdot(points, points)[:, None] + np.vecdot(others, others) - 2 * points @ others.T
+
+
+def mirror_normals(shape: Array) -> Array:
+    """(k, d) normals of the mirrors in which a centred shape might be symmetric: any line, or a principal plane."""
+    angles = np.arange(36) * np.pi / 36
+    return (
+        np.stack([np.cos(angles), np.sin(angles)], 1) if shape.shape[1] == 2 else np.linalg.eigh(shape.T @ shape)[1].T
+    )

@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.image.grid import Image
-from fewmark.image.shrinking import block_means, halved, spread
+from fewmark.image.shrinking import block_means, halved, regridded, spread
 
 _CONTRAST = 50.0
 """Grey values are read as if this were their standard deviation, so that their scale does not matter."""
@@ -36,7 +37,7 @@ class Pyramid:
     def of(cls, image: Image, finest: float, bounds: Array | None = None, hasty: bool = False) -> "Pyramid":
         """For sample steps of `finest` and more, between the (2, d) lowest and highest coordinates if given.
 
-        A hasty pyramid of a large picture reads only two rows of each block.
+        A hasty pyramid of a large picture reads only one row in four.
         """
         to_index, pitches = image.to_index, image.pitches
         sizes = image.pixels.shape[::-1]
@@ -45,7 +46,7 @@ class Pyramid:
         solid = image.pixels.reshape(-1, *image.pixels.shape[-2:])
         flat = 3 - image.dimensions
         layout = np.array([start + [0] * flat, factors + [1] * flat, counts + [1] * flat])[:, ::-1].copy()
-        skip = factors[1] // 2 if hasty and factors[1] % 4 == 0 else 1
+        skip = 4 if hasty and factors[1] % 4 == 0 else 1
         pixels = block_means(solid, layout[0], layout[1], layout[2], skip)
         origin = [start[0], start[1] + 0.5 * (skip > 1), *start[2:]]  # the rows that are read lie just past the middle
         deviation = spread(pixels.reshape(-1)) or float(pixels.std(dtype=float))  # a speck can escape the samples
@@ -95,22 +96,15 @@ def _blocks(
     return start, counts
 
 
-def _regridded(level: Level, start: Sequence[float], factors: list[int]) -> Level:
+def _regridded(level: Level, start: Sequence[float], factors: Sequence[int]) -> Level:
     """The level's geometry once its pixels have been replaced by blocks of `factors` from `start`."""
-    rows = [
-        [*(weight / factor for weight in row), (offset - first + 0.5) / factor - 0.5]
-        for (*row, offset), first, factor in zip(level.to_index.tolist(), start, factors)
-    ]
-    pitches = tuple(pitch * factor for pitch, factor in zip(level.pitches, factors))
-    return Level(level.pixels, np.array(rows), level.gain, pitches)
+    to_index = regridded(level.to_index, tuple(map(float, start)), tuple(factors))
+    return Level(level.pixels, to_index, level.gain, tuple(map(mul, level.pitches, factors)))
 
 
 def _coarser(level: Level) -> Level:
     """Axes whose pixels are already long wait for the others."""
-    factors = [2 if pitch < 1.5 * min(level.pitches) else 1 for pitch in level.pitches]
-    pixels = level.pixels
-    for axis in range(3 - len(factors), 3):
-        if factors[2 - axis] == 2:
-            before, after = pixels.shape[:axis], pixels.shape[axis + 1 :]
-            pixels = halved(pixels.reshape(math.prod(before), -1, math.prod(after))).reshape(*before, -1, *after)
+    longest = 1.5 * min(level.pitches)
+    factors = [2 if pitch < longest else 1 for pitch in level.pitches]
+    pixels = halved(level.pixels, *(factor == 2 for factor in (*factors, 1)[:3]))
     return _regridded(Level(pixels, level.to_index, level.gain, level.pitches), [0] * len(factors), factors)

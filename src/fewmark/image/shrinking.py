@@ -13,17 +13,21 @@ def block_means(pixels: Array, start: Array, factors: Array, counts: Array, skip
     Only the middle row of every `skip` is read.
     """
     means = np.empty((counts[0], counts[1], counts[2]), np.float32)
-    left, width = np.uint64(start[2]), counts[2] * factors[2]
-    sums, weight = np.empty(width, np.float32), np.float32(skip / (factors[0] * factors[1] * factors[2]))
-    for z in range(counts[0]):
-        for y in range(counts[1]):
+    _fill_means(pixels, start, factors, skip, np.empty(counts[2] * factors[2], np.float32), means)
+    return means
+
+
+@leaf
+def _fill_means(pixels: Array, start: Array, factors: Array, skip: int, sums: Array, means: Array) -> None:
+    left, weight = np.uint64(start[2]), np.float32(skip / (factors[0] * factors[1] * factors[2]))
+    for z in range(means.shape[0]):
+        for y in range(means.shape[1]):
             sums[:] = 0
             for slab in range(start[0] + z * factors[0], start[0] + (z + 1) * factors[0]):
                 for row in range(start[1] + y * factors[1] + skip // 2, start[1] + (y + 1) * factors[1], skip):
-                    for x in range(width):
+                    for x in range(len(sums)):
                         sums[x] += np.float32(pixels[slab, row, left + np.uint64(x)])
             _add_runs(sums, factors[2], weight, means[z, y])
-    return means
 
 
 @leaf
@@ -51,26 +55,51 @@ def _add_runs(values: Array, length: int, weight: float, sums: Array) -> None:
 
 
 @kernel
-def halved(pixels: Array) -> Array:
-    """(outer, length, inner) smoothed by 1 3 3 1 along its middle axis, at half the length, rounded up."""
-    outer, length, inner = pixels.shape
-    half = np.empty((outer, (length + 1) // 2, inner), np.float32)
-    near, far = np.float32(3 / 8), np.float32(1 / 8)
-    rows, short = pixels.reshape(outer, length * inner), half.reshape(outer, half.shape[1] * inner)
-    middle = max(length // 2 - 2, 0) if inner == 1 else 0
-    for a in range(outer):
-        for b in range(middle):
-            short[a, b + 1] = near * (rows[a, 2 * b + 2] + rows[a, 2 * b + 3]) + far * (
-                rows[a, 2 * b + 1] + rows[a, 2 * b + 4]
-            )
-        for rest in range(half.shape[1] - middle):
-            b = rest + middle if rest else 0
-            before, own, next_, after = max(2 * b - 1, 0), 2 * b, min(2 * b + 1, length - 1), min(2 * b + 2, length - 1)
-            for c in range(inner):
-                half[a, b, c] = near * (pixels[a, own, c] + pixels[a, next_, c]) + far * (
-                    pixels[a, before, c] + pixels[a, after, c]
-                )
+def halved(pixels: Array, along_x: bool, along_y: bool, along_z: bool) -> Array:
+    """(z, y, x) smoothed by 1 3 3 1 along the chosen axes, and half as long there, rounded up."""
+    if along_z:
+        depth, height, width = pixels.shape
+        slabs = _halved_planes(pixels.reshape(1, depth, height * width), False, True)
+        pixels = slabs.reshape(slabs.shape[1], height, width)
+    return _halved_planes(pixels, along_x, along_y)
+
+
+@kernel
+def _halved_planes(pixels: Array, along_x: bool, along_y: bool) -> Array:
+    depth, height, width = pixels.shape
+    half = np.empty((depth, (height + along_y) // (1 + along_y), (width + along_x) // (1 + along_x)), np.float32)
+    _halve_planes(pixels, along_x, along_y, np.empty(width + 3, np.float32), half)
     return half
+
+
+@leaf
+def _halve_planes(pixels: Array, along_x: bool, along_y: bool, row: Array, half: Array) -> None:
+    near, far, (depth, height, width) = np.float32(3 / 8), np.float32(1 / 8), pixels.shape
+    for z in range(depth):
+        for y in range(half.shape[1]):
+            a, b, c, d = y, y, y, y
+            if along_y:
+                a, b, c, d = max(2 * y - 1, 0), 2 * y, min(2 * y + 1, height - 1), min(2 * y + 2, height - 1)
+            for x in range(width):
+                row[x + 1] = near * (pixels[z, b, x] + pixels[z, c, x]) + far * (pixels[z, a, x] + pixels[z, d, x])
+            row[0], row[width + 1], row[width + 2] = row[1], row[width], row[width]
+            if along_x:
+                for x in range(half.shape[2]):
+                    half[z, y, x] = near * (row[2 * x + 1] + row[2 * x + 2]) + far * (row[2 * x] + row[2 * x + 3])
+            else:
+                for x in range(width):
+                    half[z, y, x] = row[x + 1]
+
+
+@kernel
+def regridded(to_index: Array, start: tuple[float, ...], factors: tuple[int, ...]) -> Array:
+    """The (d, d + 1) map to the indices of blocks of `factors` pixels that begin at `start`."""
+    blocks = np.empty(to_index.shape)
+    for axis in range(len(blocks)):
+        for other in range(len(blocks)):
+            blocks[axis, other] = to_index[axis, other] / factors[axis]
+        blocks[axis, -1] = (to_index[axis, -1] - start[axis] + 0.5) / factors[axis] - 0.5
+    return blocks
 
 
 @leaf

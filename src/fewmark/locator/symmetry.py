@@ -8,6 +8,7 @@ from fewmark.arrays import Array
 from fewmark.finders.kinds import RECIPES
 from fewmark.finders.protocol import Example
 from fewmark.geometry.pose import Pose, diagonal, fit_pose
+from fewmark.geometry.spreading import mirror_normals, square_distances
 from fewmark.image.features import Descriptor, ball
 
 _MOST_POINTS = 400
@@ -43,9 +44,9 @@ def _pairings(mean: Array) -> Iterator[Array]:
     """Pairings under which the shape is close to its reflection in a midline, from the likeliest few axes."""
     from scipy.optimize import linear_sum_assignment
 
-    shape, angles, same = mean / diagonal(mean), np.arange(36) * np.pi / 36, np.arange(len(mean))
-    normals = np.stack([np.cos(angles), np.sin(angles)], 1) if shape.shape[1] == 2 else np.linalg.svd(shape)[2]
-    squares = _squares(shape, shape)
+    shape, same = mean / diagonal(mean), np.arange(len(mean))
+    normals = mirror_normals(shape)
+    squares = square_distances(shape, shape)
     spacing = np.sqrt(np.median(np.sort(squares, axis=1)[:, 1]).clip(0))
     bending = np.exp(squares / (-2 * _MIDLINE_WIDTH**2))
     smoother = np.linalg.solve(bending + _MIDLINE_STIFFNESS * np.eye(len(shape)), bending)
@@ -54,11 +55,13 @@ def _pairings(mean: Array) -> Iterator[Array]:
         return shape - 2 * np.outer(shape @ normal - midline, normal)
 
     found = []
-    for normal in sorted(normals, key=lambda normal: _squares(shape, reflected(normal)).min(axis=1).sum())[:_AXES]:
+    for normal in sorted(normals, key=lambda normal: square_distances(shape, reflected(normal)).min(axis=1).sum())[
+        :_AXES
+    ]:
         # In a turned view, partners are still level with each other, but the line between the two sides bends.
         midline = np.zeros(len(shape))
         for _ in range(5):
-            order = linear_sum_assignment(_squares(reflected(normal, midline), shape))[1]
+            order = linear_sum_assignment(square_distances(reflected(normal, midline), shape))[1]
             normal = np.linalg.eigh((shape - shape[order]).T @ (shape - shape[order]))[1][:, -1]
             midline = smoother @ ((shape + shape[order]) @ normal / 2)
         misfit = np.sqrt(np.sum((reflected(normal, midline) - shape[order]) ** 2) / len(shape))
@@ -91,7 +94,3 @@ def _appearance(points: Array, pose: Pose, example: Example, mean: Array) -> Arr
     descriptor, step = Descriptor(ball(recipe.radius, mean.shape[1]), recipe.directions), diagonal(mean) / _LEVEL
     frames, spots = np.repeat(step * pose.matrix[None], len(mean), axis=0), np.zeros((len(mean), 1), np.uint64)
     return descriptor.describe(example.pyramid.level(step * pose.scale), points, frames, descriptor.window(0), spots)
-
-
-def _squares(points: Array, others: Array) -> Array:
-    return np.vecdot(points, points)[:, None] + np.vecdot(others, others) - 2 * points @ others.T

@@ -18,7 +18,9 @@ from fewmark.search.refine import Prior, State, refine, rms_distance, visible_me
 from fewmark.search.scan import Peak, scan
 
 _CONTEXT = 0.5
-_SETTLED = 0.8
+_ARRIVED = 0.35
+"""Below this score, a fast search has probably not arrived yet, and goes round again."""
+_OUTWARDS = np.array([[-1.0], [1.0]])
 _WIDE_BREADTH = 3
 """A wide scan's starts, in those of a usual one."""
 _SAME_START, _SAME_FIT = 2.5, 0.75
@@ -68,8 +70,6 @@ class Hunt:
         filling = starts.boxed(self.searcher, self.habits.turn, box)
         pyramid = self._pyramid(image, filling.scale, box)
         found = self.usual_in_box(pyramid, box, filling)
-        if self.plan.fast and found.score < max(_SETTLED * self.bars.typical, self.bars.convincing):  # going on often spares the thorough search
-            found = self._race(pyramid, [State(found.state.points, found.state.pose)], starts.no_cost)
         if self.plan.fast or found.score >= self.bars.convincing:
             return self._sided(pyramid, found, starts.box_cost(box))
         peaks = starts.box_peaks(self.searcher, pyramid, self.grid, box, self.habits.all_turns, (1.0, 0.8))
@@ -79,23 +79,31 @@ class Hunt:
     def usual_in_box(self, pyramid: Pyramid, box: Array, filling: Pose) -> Found:
         cost = starts.box_cost(box)
         if self.plan.fast and self.habits.is_steady:
-            return self._race(pyramid, [self._start(filling)], cost)
+            return self._settled(pyramid, self._race(pyramid, [self._start(filling)], cost), cost)
         peaks = starts.box_peaks(self.searcher, pyramid, self.grid, box, self.habits.usual_turns, (1.0, 0.9, 1.1))
-        return self._race_peaks(pyramid, peaks, cost, first=[filling])
+        return self._settled(pyramid, self._race_peaks(pyramid, peaks, cost, first=[filling]), cost)
 
     def other_side(self, pyramid: Pyramid, state: State, cost: starts.Cost) -> Found | None:
         """The best fit of the other handedness to the same object."""
+        if self.plan.fast and not self.habits.symmetric:
+            flipped = Pose(state.pose.matrix @ self.searcher.reflection, state.pose.shift)
+            return self._race(pyramid, [self._start(flipped)], cost)
         turns, box = self.habits.all_turns, starts.bounds(state.points)
         turns = turns[(np.linalg.det(turns) < 0) != state.pose.mirrored]
         peaks = starts.box_peaks(self.searcher, pyramid, self.grid, box, turns, (1.0,))
         return self._race_peaks(pyramid, peaks, cost) if peaks else None
+
+    def _settled(self, pyramid: Pyramid, found: Found, cost: starts.Cost) -> Found:
+        if not self.plan.fast or found.score >= max(_ARRIVED, self.bars.convincing):
+            return found
+        return self._race(pyramid, [State(found.state.points, found.state.pose)], cost)
 
     def _sided(self, pyramid: Pyramid, found: Found, cost: starts.Cost) -> Found:
         if not self.bars.least_pointed_at <= found.score < self.bars.sure_of_side:
             return found
         other = self.other_side(pyramid, found.state, cost) or found
         if self.plan.fast:  # too rough to settle a close call, which a score of nothing hands to the thorough search
-            return found._replace(score=0.0) if other.score > 1.1 * found.score else found
+            return found._replace(score=0.0) if other.score > 1.15 * found.score else found
         return _better(found, other)
 
     def anywhere(self, image: Image) -> Found:
@@ -131,7 +139,7 @@ class Hunt:
         peaks = scan(self.searcher.scanner, pyramid, self.grid, next(ranges), corners)
         middle = [] if peaks else [Pose(self.habits.turn * self.habits.scale, corners.mean(axis=0))]
         best = self._race_peaks(pyramid, peaks, cost, first=starts.pinned(self.searcher, self.prior.pins) + middle)
-        best = self._sided(pyramid, best, cost)
+        best = self._sided(pyramid, self._settled(pyramid, best, cost), cost)
         yield best, pyramid, peaks
         pyramid = self._pyramid(image, self.habits.all_scales(self.grid)[0])
         for matrices in ranges:
@@ -152,7 +160,9 @@ class Hunt:
             rivals = [
                 Peak(peak.response + 2 * self._surroundings(pyramid, peak.pose), peak.pose) for peak in peaks[:100]
             ]
-        ranked = sorted(((self._start(peak.pose), peak.response) for peak in rivals), key=lambda pair: cost(pair[0]) - pair[1])
+        ranked = sorted(
+            ((self._start(peak.pose), peak.response) for peak in rivals), key=lambda pair: cost(pair[0]) - pair[1]
+        )
         states = chain(map(self._start, first), (state for state, _ in ranked))
         chosen = list(islice(_distinct(states, _SAME_START * self.plan.finders[0].step), most))
         return self._race(pyramid, chosen, cost, breadth)
@@ -212,8 +222,8 @@ class Hunt:
 
     def _pyramid(self, image: Image, scale: float, box: Array | None = None) -> Pyramid:
         if box is not None:
-            margin = (2.0 if self.searcher.context else 0.25 if self.plan.fast else 0.7) * scale * self.searcher.size
-            box = box + np.array([[-margin], [margin]])
+            margin = (2.0 if self.searcher.context else 0.2 if self.plan.fast else 0.7) * scale * self.searcher.size
+            box = box + _OUTWARDS * margin
         return Pyramid.of(image, scale * self.plan.finders[-1].step, box, hasty=self.plan.fast)
 
 

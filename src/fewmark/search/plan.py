@@ -11,6 +11,7 @@ from fewmark.finders.protocol import Finder
 from fewmark.finders.recipe import Schedule
 from fewmark.finders.template import Template
 from fewmark.geometry.pose import diagonal
+from fewmark.geometry.spreading import mirror_normals, square_distances
 from fewmark.search.habits import Habits
 from fewmark.shape.condition import Gaussian
 from fewmark.shape.model import ShapeModel
@@ -50,6 +51,13 @@ class Searcher:
         """(2, d) the lowest and highest corner of the mean shape, in its typical turn."""
         turned = self.model.mean @ self.habits.turn.T
         return np.array([turned.min(axis=0), turned.max(axis=0)])
+
+    @cached_property
+    def reflection(self) -> Array:
+        """(d, d) the reflection under which the mean shape is most like itself."""
+        outline = self.model.mean[:: 1 + len(self.model.mean) // 60]
+        flips = [np.eye(len(normal)) - 2 * np.outer(normal, normal) for normal in mirror_normals(outline)]
+        return min(flips, key=lambda flip: square_distances(outline @ flip, outline).min(axis=1).sum())
 
     def plan(self, fast: bool) -> Plan:
         return self._fast if fast else self._thorough
