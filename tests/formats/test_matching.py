@@ -119,6 +119,9 @@ def test_boxes(put):
     assert_array_equal(boxes["a"], [[1.5, 2, 9, 8], [0, 0, 1, 1]])
     with pytest.raises(FewmarkError, match="line 2: the box has no"):
         read_boxes(put("b.csv", "image,x0,y0,x1,y1\na,1,1,1,5\n"))
+    for title in ("Total", "SUM", "Grand total:"):
+        with pytest.raises(FewmarkError, match=f"line 3: the '{title}' row is a total"):
+            read_boxes(put("b.csv", f"image,x0,y0,x1,y1\ntotal.jpg,1,1,5,5\n{title},1,1,5,5\n"))
 
 
 def test_groups(put):

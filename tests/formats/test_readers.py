@@ -142,6 +142,18 @@ def test_labelme_objects_by_rectangle_or_not_at_all(put):
         read(put("a.json", labelme(*dots)))
 
 
+def test_labelme_loses_no_point_to_its_type_in_silence(put, caplog):
+    def with_shape(kind, *points):
+        return put("a.json", labelme(("a", 1, 2, None), others=[{"label": "b", "shape_type": kind, "points": points}]))
+
+    assert_array_equal(read(with_shape("Point ", [3, 4])), [[[1, 2], [3, 4]]])
+    for kind in ("piont", None):
+        with pytest.raises(FewmarkError, match=f"'b' has the unknown shape_type {kind!r}"):
+            read(with_shape(kind, [3, 4]))
+    assert_array_equal(read(with_shape("cuboid", [3, 4], [5, 6])), [[[1, 2]]])
+    assert "unknown shape_type 'cuboid'" in caplog.text
+
+
 def test_tps_missing_points_scales_and_ids(put):
     text = (
         "LM=3\n-1 -1\n-1 -2\n-1.0 -1.0\nID=7\nSCALE=0,5\n" + "LM=3\n1 1\n2 2\n3 3\nID=7\n" + "LM=3\n1 1\n2 2\n3 4\n" * 2

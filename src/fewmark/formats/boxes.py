@@ -6,7 +6,7 @@ import numpy as np
 
 from fewmark.arrays import AnyPath, Array
 from fewmark.errors import FewmarkError
-from fewmark.formats.tables import NAME_COLUMNS, Sheet, cleaned, has_columns
+from fewmark.formats.tables import NAME_COLUMNS, Sheet, cleaned, has_columns, refuse_totals
 from fewmark.formats.text import at
 
 _CORNERS = (("x0", "y0", "z0", "x1", "y1", "z1"), ("xmin", "ymin", "zmin", "xmax", "ymax", "zmax"))
@@ -24,6 +24,7 @@ def read_boxes(path: AnyPath) -> dict[str, list[Array]]:
         ordered = np.sort(values.reshape(len(lines), 2, -1), axis=1)
         sound: Array = np.asarray((ordered[:, 1] > ordered[:, 0]).all(axis=1))
         for line, name, box, has_size in zip(lines, map(cleaned, columns[names]), ordered, sound):
+            refuse_totals(at(sheet.path, line), name)
             if not (name and has_size):
                 raise FewmarkError(
                     f"{at(sheet.path, line)}: the box has no image or no size. Give a name and two opposite corners."

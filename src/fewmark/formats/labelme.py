@@ -1,5 +1,6 @@
 """LabelMe's JSON: a `point` shape for each landmark, named by its label."""
 
+import logging
 from collections import defaultdict
 from typing import Any
 
@@ -12,10 +13,13 @@ from fewmark.formats.text import LabelFile, json_points
 
 Shape = dict[str, Any]
 
+_KINDS = ("point", "points", "line", "linestrip", "rectangle", "oriented_rectangle", "circle", "polygon", "mask")
+
 
 def read(file: LabelFile) -> list[Specimen]:
     shapes = file.json["shapes"]
-    dots = [shape for shape in shapes if shape.get("shape_type") == "point"]
+    _check_kinds(file, shapes)
+    dots = [shape for shape in shapes if _kind(shape) == "point"]
     if not dots:
         raise file.no_landmarks("it has no shape of type `point`. Mark each landmark with Create Point.")
     name = str(file.json.get("imagePath") or file.name).replace("\\", "/")
@@ -23,6 +27,22 @@ def read(file: LabelFile) -> list[Specimen]:
         Specimen(name, json_points([dot["points"][0] for dot in group], 2), Scheme(_labels(group)), origin=file.at())
         for group in _objects(file, dots, shapes)
     ]
+
+
+def _kind(shape: Shape) -> str:
+    return str(shape.get("shape_type") or "").strip().lower()
+
+
+def _check_kinds(file: LabelFile, shapes: list[Shape]) -> None:
+    """A lone point of an unknown type is a landmark that would be lost; other tools add types of their own."""
+    for shape in shapes:
+        if _kind(shape) in _KINDS:
+            continue
+        problem = f"the shape {shape.get('label')!r} has the unknown shape_type {shape.get('shape_type')!r}"
+        if len(shape["points"]) == 1:
+            raise file.error(None, f"{problem}. Make it 'point', or remove the shape.")
+        if _kind(shape):  # early versions wrote polygons with no type
+            logging.getLogger(__name__).warning(f"{file.at()}: {problem}, and is left out.")
 
 
 def _objects(file: LabelFile, dots: list[Shape], shapes: list[Shape]) -> list[list[Shape]]:
@@ -33,7 +53,7 @@ def _objects(file: LabelFile, dots: list[Shape], shapes: list[Shape]) -> list[li
     if all(map(_distinct, groups)):
         return groups
     for kind in ("rectangle", "polygon"):
-        outlines = [json_points(shape["points"], 2) for shape in shapes if shape.get("shape_type") == kind]
+        outlines = [json_points(shape["points"], 2) for shape in shapes if _kind(shape) == kind]
         boxes = np.array([(outline.min(axis=0), outline.max(axis=0)) for outline in outlines])
         owners = [_box_round(dot, boxes) if len(boxes) else None for dot in dots]
         if None not in owners and all(map(_distinct, groups := _grouped(dots, owners))):

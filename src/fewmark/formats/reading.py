@@ -88,7 +88,9 @@ def _read_all(files: list[LabelFile], given: list[Path]) -> tuple[list[Entry], s
             )
     if not any(specimen.failed or not np.isnan(specimen.points).all() for _, specimen in entries):
         where = entries[0][1].origin if entries else listed(map(str, given))
-        raise NoLandmarks(f"{where}: holds no landmark coordinates. Give files in which some points are placed.")
+        raise NoLandmarks(
+            f"{where}: holds no landmark coordinates. Give label files, or place some points with `fewmark label`."
+        )
     if passed_over:
         logging.getLogger(__name__).warning(f"Passed over files without landmarks: {listed(passed_over)}.")
     return entries, {kind for kinds in examples.values() for kind in kinds}

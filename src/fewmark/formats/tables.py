@@ -28,6 +28,7 @@ _AXIS_WITH_UNIT = re.compile(r"^([xyz])(px|pixels?|mm|coord|coordinate)$")
 _NEEDS_QUOTES = re.compile(r'[,";\t\r\n]')
 _FORMULA = re.compile(r"'*[=+\-@\s]")
 _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")
+_TOTALS = re.compile(r"((grand |sub-?)?totals?|sum):?", re.IGNORECASE)
 _THOUSANDS = re.compile(r"\s*-?[1-9]\d?[,.]\d{3}\s*")
 
 Block = tuple[Sequence[int], list[tuple[str, ...]]]
@@ -195,6 +196,12 @@ class Table:
     def at(self, row: int) -> str:
         """The file and line of a row, for a message."""
         return at(self.sheet.path, self.lines[row])
+
+
+def refuse_totals(where: str, name: str) -> None:
+    """A spreadsheet's row of sums would pass for one more specimen."""
+    if _TOTALS.fullmatch(name):
+        raise FewmarkError(f"{where}: the {name!r} row is a total of the others, not a specimen. Remove it.")
 
 
 def has_columns(cells: Sequence[str], *titles: str) -> bool:

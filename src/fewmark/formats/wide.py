@@ -12,7 +12,7 @@ from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Frame, Specimen
 from fewmark.formats.dimensions import as_shapes
 from fewmark.formats.frames import in_image_frame
-from fewmark.formats.tables import NAME_COLUMNS, Sheet, cleaned, write_table
+from fewmark.formats.tables import NAME_COLUMNS, Sheet, cleaned, refuse_totals, write_table
 from fewmark.formats.text import LabelFile, is_number, whole_points
 
 _MISSING = 9999
@@ -62,8 +62,7 @@ def read(file: LabelFile, sheet: Sheet) -> list[Specimen]:
         for index, (line, name, shape) in enumerate(zip(lines, labels, shapes), 1)
     ]
     scaled = _with_scales(specimens, file, sheet)
-    if labels[-1].lower() in ("total", "sum"):
-        raise file.error(lines[-1], f"the {labels[-1]!r} row is no specimen. Remove it.")
+    refuse_totals(file.at(lines[-1]), labels[-1])
     return [specimen for specimen, label in zip(scaled, labels) if label or not np.isnan(specimen.points).all()]
 
 
