@@ -8,7 +8,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from fewmark import FewmarkError, Scheme, Specimen
+from fewmark import FewmarkError, Scheme, Specimen, read
 from fewmark.batch import locate_to_file
 from fewmark.data.scheme import Curve, Surface
 
@@ -70,6 +70,20 @@ def test_masks_hold_every_specimen_and_are_empty_for_a_failed_fit(rows):
         ["site/a.jpg", "1", "2", "50", "px^2", "ok"],
         ["site/a.jpg", "2", "2", "4", "px^2", "ok"],
     ]
+
+
+def test_the_output_brings_the_curves_of_the_model_that_wrote_it():
+    boxes, plain = {"a.jpg": [1, 2, 11, 7]}, Corners(Scheme(tuple("pqrs")), SQUARE)
+    locate_to_file(RECTANGLE, "in", FOUND, boxes=boxes)
+    assert read(FOUND)[0].scheme.curves == RECTANGLE.scheme.curves
+    locate_to_file(plain, "in", FOUND, boxes=boxes)
+    assert read(FOUND)[0].scheme.curves == ()
+    mine = Path("found.curves.json")
+    mine.write_text('[{"landmarks": ["p", "q"]}]')
+    locate_to_file(plain, "in", FOUND, boxes=boxes)
+    with pytest.raises(FewmarkError, match=r"found\.curves\.json: exists"):
+        locate_to_file(RECTANGLE, "in", FOUND, boxes=boxes)
+    assert mine.read_text() == '[{"landmarks": ["p", "q"]}]'
 
 
 def test_masks_never_replace_images_or_someones_masks():

@@ -30,15 +30,14 @@ def command(
 ) -> None:
     """Convert landmarks from one format to another."""
     from fewmark import files, formats
-    from fewmark.formats.curves import curves_text, sidecar, write_curves
+    from fewmark.formats.curves import lacks_curves, sidecar, write_curves
     from fewmark.formats.writers import NATIVE
 
     inputs = [*landmarks, *(path for _, path in formats.label_files(landmarks))]
     formats.check_output(output, "convert", inputs)
     specimens = formats.read(landmarks, images, dimensions=dimensions, pts_origin=pts_origin)
     chosen, scheme, curves = formats.output_format(output), specimens[0].scheme, sidecar(output)
-    needs_curves = chosen is NATIVE and bool(scheme.curves or scheme.surfaces)
-    needs_curves = needs_curves and not (curves.is_file() and curves.read_bytes() == curves_text(scheme).encode())
+    needs_curves = chosen is NATIVE and lacks_curves(output, scheme)
     if needs_curves:
         files.check_output(curves, "convert", map(sidecar, landmarks))
     formats.write(specimens, output)

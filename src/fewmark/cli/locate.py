@@ -105,6 +105,6 @@ def _show(summary: "Summary", seconds: float, extras: list[Path]) -> None:
         f"{counted(summary.images, 'image')} in {seconds:,.1f} s: "
         f"{counted(summary.ok, 'specimen')} ok, {summary.check:,} to check, {summary.failed:,} failed{unread}."
     )
-    print(f"Wrote {', '.join(map(str, summary.outputs + extras))}")
+    print(f"Wrote {', '.join(map(str, dict.fromkeys(summary.outputs + extras)))}")
     if summary.oblong:
         note(f"Landmarks have no scale in {counted(summary.oblong, 'image')} whose pixels are not square.")

@@ -52,6 +52,13 @@ def read_sidecars(label_files: Iterable[Path], scheme: Scheme) -> Scheme:
     return scheme
 
 
+def lacks_curves(table: AnyPath, scheme: Scheme) -> bool:
+    """Whether `scheme` has curves or surfaces that are not yet in the table's sidecar."""
+    path = sidecar(table)
+    is_there = path.is_file() and path.read_bytes() == curves_text(scheme).encode()
+    return bool(scheme.curves or scheme.surfaces) and not is_there
+
+
 def write_curves(scheme: Scheme, path: AnyPath) -> None:
     with writing(path) as file:
         file.write(curves_text(scheme))
