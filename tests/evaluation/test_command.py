@@ -40,5 +40,9 @@ def test_the_labels_are_never_overwritten(cli, labels):
     assert "also an input" in cli("evaluate", labels, "-o", labels).err and labels.read_bytes() == before
 
 
+def test_the_errors_are_not_written_under_another_formats_name(cli, labels, tmp_path):
+    assert "End its name in .csv" in cli("evaluate", labels, "-o", tmp_path / "errors.xlsx").err
+
+
 def test_no_input(cli):
     assert "Give label files" in cli("evaluate").err

@@ -46,6 +46,8 @@ def command(
 
     distances = [_distance(text) for text in within or ()]
     if output:
+        if output.suffix.lower() != ".csv":
+            raise FewmarkError(f"{output}: the errors are a CSV table. End its name in .csv.")
         files.check_output(output, "evaluate", [path for path in (*(landmarks or ()), curves, boxes) if path])
     with compiling_note(), progress_bars() as progress:
         specimens = read_labelled(landmarks, images, masks, curves, jobs, progress)
@@ -68,6 +70,8 @@ def command(
         result.write(output)
         files.record_output(output, "evaluate")
     print(summarise(result, distances, full, learning_curve))
+    if output:
+        note(f"Wrote {output}")
 
 
 def _boxes(path: Path, specimens: Sequence["Specimen"]) -> dict[str, "Array"]:

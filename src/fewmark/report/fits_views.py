@@ -16,7 +16,7 @@ from fewmark.report.page import data_url
 View = dict[str, Any]
 """`picture`, `size`, `marks`, `lines` and `captions`, or else a `problem`. (0, 0) is the picture's top left corner."""
 
-MOST_MARKS = 200
+MOST_MARKS = 256
 """Of more landmarks than this, the doubtful ones and then those with the widest radii are marked."""
 
 

@@ -169,7 +169,7 @@ class ShapeModel:
         scores, _, pose = self._split(outside)
         anchors = np.vstack([self.shape(self.examples.scores[:, : len(scores)]), self.mean[None]])
         order = np.linalg.norm(anchors - self.shape(scores), axis=(1, 2)).argsort()
-        inside = next(filter(self.is_plausible, map(pose, anchors[order])), None)
+        inside = next((pose(anchor) for anchor in anchors[order] if self.is_plausible(pose(anchor))), None)
         if inside is None:
             raise FewmarkError('The limit refuses the mean and every example. Widen it, or use alignment="tangent".')
         for _ in range(_HALVINGS):
