@@ -14,7 +14,7 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.search.hunt import Bars
 
-_SCORE_POWER = 1.8
+_SCORE_POWER = 2.5
 _SPREAD_POWER = 1.0
 _POOLING = 4
 """The mean over all landmarks counts as this many images in each one's usual error."""
@@ -22,11 +22,13 @@ _COVERAGE = 0.915
 """A little over 90%, because new images differ from the examples more than those do from each other."""
 
 # With one example nothing can be left out. Across datasets, the error then follows the score as a power law.
-_LONE_SCORE, _LONE_RADIUS, _LONE_POWER = 0.45, 0.04, 3.0
+_LONE_SCORE, _LONE_RADIUS, _LONE_POWER = 0.45, 0.044, 3.0
 
 _WIDE = 0.09
 """A radius beyond this is doubtful, unless that landmark's always is."""
-_WIDE_ON_AVERAGE = 0.07
+_WIDE_ON_AVERAGE = 0.05
+_ENOUGH_TRIALS = 8
+"""From this many on, what is usual for the object is not called doubtful."""
 _LEAST_DENT = 0.5
 """Of a typical score: a landmark that matches this much worse than usual may be covered."""
 _LEAST_RADIUS = 5e-4
@@ -98,12 +100,14 @@ class Calibration:
         """(n,) the distance within which nine in ten true positions lie."""
         poorness = self.typical / np.clip(signs.score, 0.4 * self.typical, 1.5 * self.typical)
         if not self.trials:
+            poorness = max(poorness, 1.0) if self.fast else poorness
             return self.radii * poorness**_LONE_POWER * (signs.spreads / signs.spreads.mean()) ** _SPREAD_POWER
         return self.radii * poorness**_SCORE_POWER * (signs.spreads / self.spreads) ** _SPREAD_POWER
 
     def doubts(self, radii: Array, signs: Signs) -> Array:
         """(n,), above 1 where a person should look."""
-        wide = np.maximum(radii / np.maximum(_WIDE, 2 * self.radii), radii.mean() / _WIDE_ON_AVERAGE)
+        usual = 1.1 * self.radii.mean() if self.trials >= _ENOUGH_TRIALS else 0.0
+        wide = np.maximum(radii / np.maximum(_WIDE, 2 * self.radii), radii.mean() / max(_WIDE_ON_AVERAGE, usual))
         return np.maximum(wide, self._dents(signs) / self.dent)
 
     def _dents(self, signs: Signs) -> Array:

@@ -10,6 +10,7 @@ from fewmark.cli import shape_options
 from fewmark.cli.compiling import compiling_note
 from fewmark.cli.console import note, progress_bars
 from fewmark.cli.labelled import read_labelled
+from fewmark.errors import FewmarkError
 from fewmark.wording import counted
 
 if TYPE_CHECKING:
@@ -60,6 +61,8 @@ def command(
         limit=limit,
         plausible_share=plausible_share,
     )
+    if output.suffix.lower() in (".csv", ".tps", ".txt", ".json", ".xml", ".pts"):
+        raise FewmarkError(f"{output}: is to be a model, not labels. End its name in .fewmark.")
     files.check_output(output, "train", [path for path in (*(landmarks or ()), curves) if path])
     with compiling_note(), progress_bars() as progress:
         specimens = read_labelled(landmarks, images, masks, curves, jobs, progress)

@@ -1,5 +1,6 @@
 """Ridge regression that also gives, exactly and almost free, what it would have learnt without each fold."""
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +30,7 @@ def fit_ridge(features: Array, targets: Array, penalty: Array, folds: Array, fol
     solutions, levels = np.tile(targets.T @ white, (1 + fold_count, 1, 1)), np.tile(level, (1 + fold_count, 1))
     residuals = targets - level - white @ solutions[0].T
     edges = np.searchsorted(folds, np.arange(fold_count + 1)).tolist()
-    for fold, (first, last) in enumerate(zip(edges, edges[1:]), 1):
+    for fold, (first, last) in enumerate(pairwise(edges), 1):
         if 0 < last - first < count:
             block = white[first:last]
             kept = np.eye(last - first, dtype=np.float32) - block @ block.T - np.float32(1 / count)

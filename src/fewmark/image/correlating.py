@@ -67,7 +67,7 @@ def respond(
         _correlate(flat, taps, weights, span, sums)
         squares[:] = 0
         for channel in range(len(channels)):
-            for at in range(whole(used)):
+            for at in range(whole(_u(used))):
                 squares[at] += channels[channel, at] * channels[channel, at]
         _correlate(squares, cells, ones, span, energies)
         if brightness:

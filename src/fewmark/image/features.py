@@ -93,14 +93,14 @@ def _window(cells: Array, reach: int | tuple[int, ...], stride: int) -> Window:
     reaches, extents = np.broadcast_to(reach, cells.shape[1]), np.abs(cells).max(axis=0)
     halves = CELL * extents + stride * reaches
     strides = _strides(halves + BORDER)
-    kept, kept_strides = np.empty(0), strides
+    kept, kept_strides = np.empty(0, int), strides
     if stride > 1:
         kept, kept_strides = (stride * lattice(halves // stride) + halves) @ strides, _strides(halves // stride)
     places = lattice(reaches)
     flat = strides, kept, (cells + extents) * (CELL // stride) @ kept_strides, (places + reaches) @ kept_strides
     grid = np.ascontiguousarray(lattice(halves + BORDER).T, np.float32)
-    strides, kept, cells, spots = (part.astype(np.uint64) for part in flat)
-    return Window(grid, strides, kept, cells, spots, np.ascontiguousarray(stride * places.T, np.float32))
+    offsets = np.ascontiguousarray(stride * places.T, np.float32)
+    return Window._make([grid, *(part.astype(np.uint64) for part in flat), offsets])
 
 
 def _strides(halves: Array) -> Array:

@@ -70,8 +70,8 @@ class Pyramid:
         for level in self._levels:
             ones = [1] * len(level.pitches)
             start, counts = _blocks(level.to_index, bounds, level.pixels.shape[::-1], ones, margin)
-            window = [slice(first, first + count) for first, count in zip(start, counts)]
-            kept.append(_regridded(level._replace(pixels=level.pixels[..., *window[::-1]].copy()), start, ones))
+            window = [slice(first, first + count) for first, count in zip(start, counts)] + [slice(None)]
+            kept.append(_regridded(level._replace(pixels=level.pixels[tuple(window[2::-1])].copy()), start, ones))
         return Pyramid(kept)
 
 

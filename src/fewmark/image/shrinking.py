@@ -31,7 +31,7 @@ def _fill_means(pixels: Array, start: Array, factors: Array, skip: int, sums: Ar
 
 
 @leaf
-def _add_runs(values: Array, length: int, weight: float, sums: Array) -> None:
+def _add_runs(values: Array, length: int, weight: np.float32, sums: Array) -> None:
     # The short runs are spelt out, because only a known stride is vectorised.
     if length == 1:
         for x in range(len(sums)):

@@ -18,10 +18,12 @@ def box(given: ArrayLike, dimensions: int) -> Array:
     """(2, d): the lowest corner, then the highest."""
     corners = numbers(given, "The box")
     if corners.size != 2 * dimensions or not all(abs(value) < _FARTHEST for value in corners.flat):
-        raise FewmarkError(f"A box is {2 * dimensions} numbers, for one corner and then the opposite one, not {given}.")
+        raise FewmarkError(
+            f"A box is {2 * dimensions} numbers, for one corner and then the opposite one, not {given!r}."
+        )
     corners = np.sort(corners.reshape(2, dimensions), axis=0)
     if not diagonal(corners):
-        raise FewmarkError(f"The box {given} has no size. Give two opposite corners.")
+        raise FewmarkError(f"The box {given!r} has no size. Give two opposite corners.")
     return corners
 
 
@@ -52,7 +54,7 @@ def pins(given: Mapping[Any, ArrayLike] | None, scheme: Scheme, dimensions: int)
             raise FewmarkError(f"There is no landmark {name!r} to pin. The names begin {', '.join(scheme.names[:5])}.")
         point = numbers(place, f"The pin {name!r}")
         if point.shape != (dimensions,) or not (np.abs(point) < _FARTHEST).all():
-            raise FewmarkError(f"The pin {name!r} must be {dimensions} finite coordinates, not {place}.")
+            raise FewmarkError(f"The pin {name!r} must be {dimensions} finite coordinates, not {place!r}.")
         points[rows[str(name)]] = point
     return points
 

@@ -9,11 +9,13 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.calibration import Calibration, Signs
 from fewmark.data.scheme import Scheme
-from fewmark.data.specimen import Specimen, Status
+from fewmark.data.specimen import Source, Specimen, Status
 from fewmark.finders.protocol import Observation
 from fewmark.geometry.pose import Pose
 from fewmark.search.habits import Grid
 from fewmark.shape.condition import Posterior
+
+_PREDICTED: Source = "predicted"
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,7 +104,7 @@ class Fit:
             image,
             object,
             mirrored=None if self.failed else self.mirrored,
-            sources=("predicted",) * len(self.guess),
+            sources=(_PREDICTED,) * len(self.guess),
             radius=self.radius,
             statuses=tuple(flagged if doubtful else "ok" for doubtful in self.doubtful.tolist()),
         )

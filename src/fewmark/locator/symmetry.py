@@ -72,12 +72,14 @@ def _pairings(mean: Array) -> Iterator[Array]:
 
 def _is_lopsided(examples: Sequence[Example], mean: Array, order: Array) -> bool:
     """Whether the examples agree on an asymmetry, beyond what chance would leave in their mean."""
+    from scipy.special import stdtrit
+
     if len(examples) < 3:
         return False
     shapes = [example.pose.inverse()(example.points) for example in examples]
     gaps = np.array([fit_pose(shape[order], shape, mirrored=True)(shape[order]) - shape for shape in shapes])
     shared, chance = np.sum(gaps.mean(axis=0) ** 2), np.sum(gaps.var(axis=0, ddof=1)) / len(gaps)
-    return bool(shared > 8 * chance + len(mean) * (0.025 * diagonal(mean)) ** 2)
+    return bool(shared > stdtrit(len(gaps) - 1, 0.995) ** 2 * chance + len(mean) * (0.025 * diagonal(mean)) ** 2)
 
 
 def _likeness(examples: Sequence[Example], mean: Array, order: Array) -> float:

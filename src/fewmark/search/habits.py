@@ -38,7 +38,8 @@ class Habits:
     def of(cls, poses: Sequence[Pose], grids: Sequence["Grid"], symmetric: bool, rigid: bool) -> "Habits":
         turns, scales = [pose.matrix / pose.scale for pose in poses], [pose.scale for pose in poses]
         places = [grid.fractions(pose.shift) for pose, grid in zip(poses, grids)]
-        return cls(*map(np.array, (turns, scales, places, [grid.extent for grid in grids])), symmetric, rigid)
+        extents = [grid.extent for grid in grids]
+        return cls(np.array(turns), np.array(scales), np.array(places), np.array(extents), symmetric, rigid)
 
     @cached_property
     def turn(self) -> Array:
@@ -95,16 +96,18 @@ class Habits:
         nearest = _angles((pose.matrix / pose.scale)[None], self.usual_turns).min()
         unseen_side = pose.mirrored and not (np.linalg.det(self.turns) < 0).any()
         unusual_size = not self.usual_scales[0] / _SIZE <= pose.scale <= self.usual_scales[-1] * _SIZE
-        return 0.06 * (nearest > 1.5 * _TURN) + 0.04 * unusual_size + 0.15 / len(self.turns) * unseen_side
+        return 0.06 * (nearest > 1.5 * _TURN) + 0.04 * unusual_size + 0.18 / math.sqrt(len(self.turns)) * unseen_side
 
     def strangeness(self, pose: Pose, grid: "Grid") -> float:
-        """How unlike the examples' the object's place in its image is: 0 at their mean, and slow to grow."""
+        """How unlike the examples' the object's place and size in its image are: 0 at their mean, and slow to grow."""
         middle, spread = self._place
-        return math.log1p(float(np.sum(((grid.fractions(pose.shift) - middle) / spread) ** 2)))
+        place = np.append(grid.fractions(pose.shift), math.log(pose.scale / grid.extent) / 2)
+        return math.log1p(float(np.sum(((place - middle) / spread) ** 2)))
 
     @cached_property
     def _place(self) -> tuple[Array, Array]:
-        return self.places.mean(axis=0), np.hypot(self.places.std(axis=0), _PLACE_SPREAD)
+        places = np.column_stack([self.places, np.log(self.scales / self.extents) / 2])
+        return places.mean(axis=0), np.hypot(places.std(axis=0), _PLACE_SPREAD)
 
     @cached_property
     def _steps(self) -> Array:

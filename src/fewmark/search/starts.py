@@ -20,7 +20,7 @@ Cost = Callable[[State], float]
 """What counts against an estimate, in typical scores."""
 
 _ALIKE = 0.5
-_PLACE = 0.08
+_PLACE = 0.12
 _OFF_BOX = 0.005
 _BOX_SLACK = 0.1
 """Of a box's diagonal: how far off its centre, and its size, commonly are."""
