@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import trimesh
-from volumes.phantoms import ORGAN, OTHER_GRIDS, Subject, among_clutter, dice, grid, save
+from volumes.phantoms import BRIGHT, ORGAN, OTHER_GRIDS, Subject, among_clutter, dice, grid, save
 
 import fewmark
 from fewmark.data.regions import rasterise
@@ -90,7 +90,8 @@ def test_a_part_that_one_mask_lacks_is_learnt_from_the_rest(group):
 
 
 def test_landmarks_alone_are_enough():
-    standard = ORGAN[:, :3] + ORGAN[:, 3:] * [[0, 0, 1], [1, 0, 0], [-0.7, 0.7, 0], [-0.5, -0.7, 0.5]]
+    tips = ORGAN[:, :3] + ORGAN[:, 3:] * [[0, 0, 1], [1, 0, 0], [-0.7, 0.7, 0], [-0.5, -0.7, 0.5]]
+    standard = np.vstack([tips, BRIGHT[:, :3]])
     locator = fewmark.train([one.image(USUAL) for one in SEEN], [one.place(standard) for one in SEEN])
     assert gaps(locator.locate(UNSEEN.image(USUAL)).points, UNSEEN.place(standard)).mean() < 1.2
 
