@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.search.hunt import Bars
+from fewmark.search.race import Bars
 
 _SCORE_POWER = 2.5
 _SPREAD_POWER = 1.0
@@ -42,6 +42,7 @@ class Signs(NamedTuple):
     matches: Array
     """(n,), NaN where no finder looked."""
     score: float
+    either_side: bool = False
 
 
 class Trial(NamedTuple):
@@ -73,7 +74,7 @@ class Calibration:
         if not trials:
             typical, ones = _LONE_SCORE * (0.7 if fast else 1), np.ones(count)
             return cls(0, typical, mirrored, _LONE_RADIUS * ones, ones, typical * ones, 1.8 * _LEAST_DENT, fast)
-        spreads, matches, scores = (np.array(part) for part in zip(*(trial.signs for trial in trials)))
+        spreads, matches, scores, _ = (np.array(part) for part in zip(*(trial.signs for trial in trials)))
         typical = max(float(np.median(scores)), 0.05)
         unit = cls(len(trials), typical, mirrored, np.ones(count), np.median(spreads, 0), matches.mean(0), 1.0, fast)
         radii = _covering(np.array([trial.distances / unit.radius(trial.signs) for trial in trials]))
@@ -93,8 +94,9 @@ class Calibration:
             return Bars(self.typical, least, sure_of_side, least, 0.9 * least)
         if not self.trials:
             return Bars(self.typical, chance + 0.1, sure_of_side, chance, 0.7 * chance)
-        least = min(max(0.17 + 0.32 * self.typical, chance), 0.75 * self.typical)
-        return Bars(self.typical, max(0.75 * self.typical, least + 0.04), sure_of_side, least, 0.75 * least)
+        chance += 0.06 * self.trials / (self.trials + 4)  # finders that have seen more are pleased by more
+        least = min(max(0.17 + 0.32 * self.typical, chance), 0.8 * self.typical)
+        return Bars(self.typical, max(0.75 * self.typical, least + 0.04), sure_of_side, least, 0.72 * least)
 
     def radius(self, signs: Signs) -> Array:
         """(n,) the distance within which nine in ten true positions lie."""
@@ -108,7 +110,7 @@ class Calibration:
         """(n,), above 1 where a person should look."""
         usual = 1.1 * self.radii.mean() if self.trials >= _ENOUGH_TRIALS else 0.0
         wide = np.maximum(radii / np.maximum(_WIDE, 2 * self.radii), radii.mean() / max(_WIDE_ON_AVERAGE, usual))
-        return np.maximum(wide, self._dents(signs) / self.dent)
+        return np.maximum(wide, self._dents(signs) / self.dent).clip(min=1.5 * signs.either_side)
 
     def _dents(self, signs: Signs) -> Array:
         return np.nan_to_num(self.matches * signs.score / self.typical - signs.matches) / self.typical

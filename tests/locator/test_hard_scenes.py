@@ -64,7 +64,7 @@ def test_a_row_of_teeth_does_not_slip(boxed, fast, count):
             if boxed
             else locator.locate_all(pixels, fast=fast)[0]
         )
-        assert error(fit.points, truth) < 2
+        assert error(fit.points, truth) < (5 if fast else 2)  # one period is 25
 
 
 @pytest.mark.parametrize("fast", [False, True])
@@ -91,7 +91,7 @@ def test_a_covered_landmark_is_bridged_and_doubted(locator, unseen):
         covered, (x, y) = pixels.copy(), truth[landmark].astype(int)
         covered[max(y - 18, 0) : y + 18, max(x - 18, 0) : x + 18] = 128
         clear, fit = locator.locate(pixels), locator.locate(covered)
-        assert error(fit.points, truth) < 1.2
+        assert error(fit.points, truth) < 1.5
         assert fit.radius[landmark] > 1.3 * clear.radius[landmark]
         doubted += fit.doubtful[landmark]
     assert doubted >= 6

@@ -8,9 +8,9 @@ import numpy as np
 from fewmark.calibration import Calibration, Trial
 from fewmark.finders.protocol import Example
 from fewmark.locator.locator import Locator
-from fewmark.search import starts
+from fewmark.search import hunt, starts
 from fewmark.search.habits import Grid
-from fewmark.search.hunt import Hunt
+from fewmark.search.race import Referee
 from fewmark.search.refine import State
 
 
@@ -25,10 +25,10 @@ def check(locator: Locator, example: Example, grid: Grid, fast: bool, seed: int,
     centre = (low + high) / 2 + rng.uniform(-0.08, 0.08, len(low)) * (high - low)
     box = centre + np.outer([-0.5, 0.5], high - low) * rng.uniform(0.9, 1.1)
     filling = starts.boxed(locator.searcher, locator.searcher.habits.turn, box)
-    hunt = Hunt(locator.searcher, fast, locator.calibration.bars, grid)
-    fit = locator.concluded(hunt, hunt.usual_in_box(example.pyramid, box, filling))
+    referee = Referee(locator.searcher, fast, locator.calibration.bars, grid)
+    fit = locator.concluded(referee, hunt.usual_in_box(referee, example.pyramid, box, filling))
     distances = np.where(example.known, np.linalg.norm(fit.guess - example.points, axis=1) / fit.size, np.nan)
-    wrong = hunt.other_side(example.pyramid, State(example.points, example.pose), starts.no_cost) if mirror else None
+    wrong = referee.other_side(example.pyramid, State(example.points, example.pose), starts.no_cost) if mirror else None
     return Check(Trial(distances, fit.signs), wrong.score if wrong else 0.0)
 
 

@@ -28,6 +28,7 @@ class Evidence:
     score: float
     grid: Grid
     fast: bool
+    either_side: bool
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -119,7 +120,7 @@ class Fit:
         levels = np.array(self.evidence.matches)
         seen = ~np.isnan(levels)
         matches = np.where(seen, levels, 0).sum(axis=0) / np.where(seen.any(axis=0), seen.sum(axis=0), np.nan)
-        return Signs(np.sqrt(self._variances) / self.size, matches, self.evidence.score)
+        return Signs(np.sqrt(self._variances) / self.size, matches, self.evidence.score, self.evidence.either_side)
 
     @cached_property
     def _covariances(self) -> Array:

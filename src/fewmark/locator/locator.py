@@ -17,9 +17,10 @@ from fewmark.image.grid import Image
 from fewmark.image.read import as_image
 from fewmark.locator import arguments, model_file
 from fewmark.locator.fit import Evidence, Fit
+from fewmark.search import hunt
 from fewmark.search.habits import Grid
-from fewmark.search.hunt import Found, Hunt
 from fewmark.search.plan import Searcher
+from fewmark.search.race import Found, Referee
 from fewmark.search.refine import Prior, evidence
 from fewmark.shape.condition import Posterior, condition
 from fewmark.shape.model import ShapeModel
@@ -72,23 +73,23 @@ class Locator:
         pins = arguments.pins(pinned, self.scheme, self.dimensions)
         if start is not None:
             points, pose = self._posed(arguments.start(start, self.shape_model.mean.shape))
-            scale, search = pose.scale, partial(Hunt.from_shape, points=points, pose=pose)
+            scale, search = pose.scale, partial(hunt.from_shape, points=points, pose=pose)
         elif corners is not None:
-            scale, search = arguments.diagonal(corners) / self.searcher.size, partial(Hunt.in_box, box=corners)
+            scale, search = arguments.diagonal(corners) / self.searcher.size, partial(hunt.in_box, box=corners)
         else:
-            scale, search = self.searcher.habits.scale, partial(Hunt.anywhere)
+            scale, search = self.searcher.habits.scale, partial(hunt.anywhere)
         pointed_at = start is not None or corners is not None
-        for hunt, picture in self._hunts(image, fast, scale, pins):
-            found = search(hunt, picture)
-            if hunt.is_there(found, pointed_at):
+        for referee, picture in self._searches(image, fast, scale, pins):
+            found = search(referee, picture)
+            if referee.is_there(found, pointed_at):
                 break
-        return self.concluded(hunt, found, pointed_at)
+        return self.concluded(referee, found, pointed_at)
 
     def locate_all(self, image: Any, *, fast: bool = False) -> list[Fit]:
         """Every convincing specimen in an image, best first. The list may be empty."""
-        for hunt, picture in self._hunts(image, fast, self.searcher.habits.scale):
-            if (everything := hunt.everywhere(picture)) is not None:
-                return [self.concluded(hunt, found) for found in everything]
+        for referee, picture in self._searches(image, fast, self.searcher.habits.scale):
+            if (everything := hunt.everywhere(referee, picture)) is not None:
+                return [self.concluded(referee, found) for found in everything]
         return []
 
     def refit(self, fit: Fit, pinned: Pins | None) -> Fit:
@@ -108,25 +109,29 @@ class Locator:
     def __repr__(self) -> str:
         return f"<Locator: {len(self.scheme.names)} landmarks in {self.dimensions}-D, from {self.examples} examples>"
 
-    def concluded(self, hunt: Hunt, found: Found, pointed_at: bool = False) -> Fit:
-        """The answer that a hunt's best state stands for."""
-        state, prior, weights = found.state, hunt.prior, hunt.plan.weights
-        seen = Evidence(evidence(state, weights), state.matches, found.score, hunt.grid, hunt.plan.fast)
+    def concluded(self, referee: Referee, found: Found, pointed_at: bool = False) -> Fit:
+        """The answer that a search's best state stands for."""
+        state, prior, weights = found.state, referee.prior, referee.plan.weights
+        seen = Evidence(
+            evidence(state, weights), state.matches, found.score, referee.grid, referee.plan.fast, found.either_side
+        )
         if prior.pins is not None:
             posterior = prior.settle(state.pose, seen.seen)
         else:
-            posterior = state.posterior if hunt.plan.fast and state.posterior else prior.step(state.pose, seen.seen)
-        return self._fit(prior, posterior, seen, not hunt.is_there(found, pointed_at))
+            posterior = state.posterior if referee.plan.fast and state.posterior else prior.step(state.pose, seen.seen)
+        return self._fit(prior, posterior, seen, not referee.is_there(found, pointed_at))
 
-    def _hunts(self, source: Any, fast: bool, scale: float, pins: Array | None = None) -> Iterator[tuple[Hunt, Image]]:
-        """The fast hunt if it is asked for, and then the thorough one, for where that finds nothing."""
+    def _searches(
+        self, source: Any, fast: bool, scale: float, pins: Array | None = None
+    ) -> Iterator[tuple[Referee, Image]]:
+        """The fast search if it is asked for, and then the thorough one, for where that finds nothing."""
         plan, image = self.searcher.plan(fast), None
         if plan.fast:
             image = as_image(source, self.dimensions, 1.4 * scale * plan.finders[-1].step)
-            yield Hunt(self.searcher, True, self.fast_calibration.bars, Grid.of(image), pins), image
+            yield Referee(self.searcher, True, self.fast_calibration.bars, Grid.of(image), pins), image
         if image is None or (self.dimensions == 2 and max(image.pitches) > 1):
             image = as_image(source, self.dimensions)
-        yield Hunt(self.searcher, False, self.calibration.bars, Grid.of(image), pins), image
+        yield Referee(self.searcher, False, self.calibration.bars, Grid.of(image), pins), image
 
     def _posed(self, points: Array) -> tuple[Array, Pose]:
         """A start, filled in, and its pose. It is mirrored if it is clearly more like the mirror image."""

@@ -18,10 +18,12 @@ _MOST_SLIP = 0.61
 """The same, in spacings of the landmarks. Beyond it, points have been paired with their partner's neighbours."""
 _MIDLINE_WIDTH, _MIDLINE_STIFFNESS = 0.2, 0.3
 _AXES = 10
-_LEVEL = 64
+_LEVEL = {2: 64, 3: 16}
 _LEAST_LIKENESS = {False: 0.62, True: 0.45}
 """By whether the landmarks are so many that their symmetry can hardly be chance; light from one side lowers it."""
 _MANY = 20
+_LEAST_LIKENESS_OF_VOLUMES = 0.93
+"""One piece of a smooth boundary looks much like any other."""
 
 
 def partners(examples: Sequence[Example], mean: Array) -> Array | None:
@@ -31,7 +33,8 @@ def partners(examples: Sequence[Example], mean: Array) -> Array | None:
     found = {tuple(order): order for order in _pairings(mean) if not _is_lopsided(examples, mean, order)}
     scored = [(_likeness(examples[:10], mean, order), order) for order in found.values()]
     likeness, order = max(scored, key=lambda pair: pair[0], default=(0.0, None))
-    return order if likeness > _LEAST_LIKENESS[len(mean) >= _MANY] else None
+    least = _LEAST_LIKENESS[len(mean) >= _MANY] if mean.shape[1] == 2 else _LEAST_LIKENESS_OF_VOLUMES
+    return order if likeness > least else None
 
 
 def mirror_image(example: Example, order: Array, mean: Array, scaling: bool = True) -> Example:
@@ -93,6 +96,9 @@ def _likeness(examples: Sequence[Example], mean: Array, order: Array) -> float:
 
 def _appearance(points: Array, pose: Pose, example: Example, mean: Array) -> Array:
     recipe = RECIPES[mean.shape[1]]
-    descriptor, step = Descriptor(ball(recipe.radius, mean.shape[1]), recipe.directions), diagonal(mean) / _LEVEL
+    descriptor, step = (
+        Descriptor(ball(recipe.radius, mean.shape[1]), recipe.directions),
+        diagonal(mean) / _LEVEL[mean.shape[1]],
+    )
     frames, spots = np.repeat(step * pose.matrix[None], len(mean), axis=0), np.zeros((len(mean), 1), np.uint64)
     return descriptor.describe(example.pyramid.level(step * pose.scale), points, frames, descriptor.window(0), spots)

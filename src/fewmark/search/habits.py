@@ -74,6 +74,9 @@ class Habits:
     def all_turns(self) -> Array:
         return np.concatenate([self.usual_turns, self.other_turns])
 
+    def turns_of_side(self, mirrored: bool) -> Array:
+        return self.all_turns[(np.linalg.det(self.all_turns) < 0) == mirrored]
+
     @cached_property
     def usual_scales(self) -> Array:
         spare = 1.05 + 0.15 / math.sqrt(len(self.scales))

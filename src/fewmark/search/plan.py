@@ -11,7 +11,7 @@ from fewmark.finders.protocol import Finder
 from fewmark.finders.recipe import Schedule
 from fewmark.finders.template import Template
 from fewmark.geometry.pose import diagonal
-from fewmark.geometry.spreading import mirror_normals, square_distances
+from fewmark.geometry.spreading import far_apart, mirror_normals, square_distances
 from fewmark.search.habits import Habits
 from fewmark.shape.condition import Gaussian
 from fewmark.shape.model import ShapeModel
@@ -53,9 +53,14 @@ class Searcher:
         return np.array([turned.min(axis=0), turned.max(axis=0)])
 
     @cached_property
+    def outline(self) -> Array:
+        """Enough of the mean shape to show its extent."""
+        return self.model.mean[far_apart(self.model.mean, 60)]
+
+    @cached_property
     def reflection(self) -> Array:
         """(d, d) the reflection under which the mean shape is most like itself."""
-        outline = self.model.mean[:: 1 + len(self.model.mean) // 60]
+        outline = self.outline
         flips = [np.eye(len(normal)) - 2 * np.outer(normal, normal) for normal in mirror_normals(outline)]
         return min(flips, key=lambda flip: square_distances(outline @ flip, outline).min(axis=1).sum())
 

@@ -16,6 +16,8 @@ from fewmark.search.habits import Grid
 
 _WIDEST_TILE = {2: 48, 3: 14}
 """Cells from a tile's centre to its edge, which bounds the memory and keeps it in the cache."""
+_WORTH_KEEPING = 0.4
+"""Of the highest response."""
 
 
 class Peak(NamedTuple):
@@ -25,11 +27,19 @@ class Peak(NamedTuple):
 
 def scan(template: Template, pyramid: Pyramid, grid: Grid, matrices: Iterable[Array], corners: Array) -> list[Peak]:
     """The best local maxima under each pose's (d, d) matrix, with the centre among the (k, d) corners; best first."""
-    peaks = [peak for matrix in matrices for peak in _scan_one(template, pyramid, grid, matrix, corners)]
+    found = [(matrix, *_scan_one(template, pyramid, grid, matrix, corners)) for matrix in matrices]
+    highest = max((values[0] for _, values, _ in found if len(values)), default=0.0)
+    least = highest - (1 - _WORTH_KEEPING) * abs(highest)
+    peaks = [
+        Peak(value, Pose(matrix, place))
+        for matrix, values, places in found
+        for value, place in zip(values[values >= least].tolist(), places)
+    ]
     return sorted(peaks, key=lambda peak: -peak.response)
 
 
-def _scan_one(template: Template, pyramid: Pyramid, grid: Grid, matrix: Array, corners: Array) -> list[Peak]:
+def _scan_one(template: Template, pyramid: Pyramid, grid: Grid, matrix: Array, corners: Array) -> tuple[Array, Array]:
+    """The highest responses, in order, and their places."""
     dimensions, frame = len(matrix), matrix * template.step
     area = float(np.vdot(frame, frame)) / dimensions
     in_cells = corners @ frame / (area * CELL)
@@ -44,7 +54,8 @@ def _scan_one(template: Template, pyramid: Pyramid, grid: Grid, matrix: Array, c
     responses = template.descriptor.respond(pyramid.level(math.sqrt(area)), centres, frames, window, template.filter)
     values, places = _maxima(responses, window.offsets, centres, frame, grid.to_index, grid.sizes)
     most = 3 + 2 * responses.size // len(template.descriptor.cells)
-    return [Peak(float(values[best]), Pose(matrix, places[best])) for best in np.argsort(-values)[:most]]
+    best = np.argsort(-values)[:most]
+    return values[best], places[best]
 
 
 @kernel
