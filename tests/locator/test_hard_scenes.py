@@ -52,6 +52,16 @@ def test_a_symmetric_object_keeps_its_sides(count):
         assert not fit.mirrored
 
 
+def test_one_example_with_its_sides_misnamed_is_named_and_not_imitated():
+    rng = np.random.default_rng(1)
+    images, points = map(np.array, zip(*(mask_face(rng) for _ in range(5))))
+    points[2] = points[2, [5, 6, 7, 8, 9, 0, 1, 2, 3, 4, 10, 11]]
+    locator = fewmark.train(images, points)
+    assert locator.suspects == ("image 3",)
+    for pixels, truth in (mask_face(rng) for _ in range(8)):
+        assert error(locator.locate(pixels).points, truth) < 1.5
+
+
 @pytest.mark.parametrize("count", [1, 5])
 @pytest.mark.parametrize("fast", [False, True])
 @pytest.mark.parametrize("boxed", [False, True])

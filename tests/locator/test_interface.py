@@ -1,6 +1,8 @@
+import io
 import json
 import warnings
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -65,6 +67,15 @@ def test_a_box_that_holds_nothing_fails(locator, unseen, box):
     assert locator.locate(unseen[0][0], box=box).status == "failed"
 
 
+@pytest.mark.parametrize("fast", [False, True])
+def test_a_model_of_each_released_format_still_works(unseen, fast):
+    """Trained on three points of four leaves. Never make it again; add another for a new format."""
+    locator = fewmark.load(Path(__file__).with_name("format-1.fewmark"))
+    assert (locator.scheme.names, locator.examples) == (("stalk", "tip", "tooth"), 4)
+    for pixels, truth in unseen[:3]:
+        assert error(locator.locate(pixels, fast=fast).points, truth[[0, 2, 12]]) < 1.5
+
+
 def rewritten(path, change):
     with zipfile.ZipFile(path) as archive:
         members = {name: archive.read(name) for name in archive.namelist()}
@@ -79,8 +90,6 @@ def with_index(**changes):
 
 
 def pickled_array(members):
-    import io
-
     np.save(stream := io.BytesIO(), np.array([print], dtype=object))
     members["0.npy"] = stream.getvalue()
 

@@ -67,26 +67,35 @@ class _Training:
         self.mirrored = np.isin(range(len(self.folds)), [one.index for one in self.suspects if one.kind == "mirrored"])
         self.shapes = labels.shapes.copy()
         self.shapes[self.mirrored, :, 0] *= -1
+        self.partners: Array | None = None
 
     def run(self) -> Locator:
         model = ShapeModel.fit(self.shapes, **self.options)
         pyramids, grids = zip(*self._each("Reading images", self._read, range(len(self.shapes))))
         examples = self._examples(model, pyramids)
-        order = symmetry.partners(examples, model.mean)
+        partners = symmetry.partners(examples, model.mean)
         # Options that the user chose describe a model of the shapes as given.
-        self.order = None if set(self.options) - {"components"} else order
-        if self.order is not None:  # the classes were counted without twins, which would vouch for each other
+        if partners is not None and set(self.options) <= {"components"}:
+            self.partners = partners  # the classes stay as counted without twins, which would vouch for each other
             model = ShapeModel.fit(self._doubled(self.shapes), components=len(model.weights))
             examples = self._examples(model, pyramids)
-        scaling = model.gaussian.scaling
-        twins = [] if order is None else [symmetry.mirror_image(one, order, model.mean, scaling) for one in examples]
-        habits = Habits.of([example.pose for example in examples], grids, order is not None, not scaling)
+        scaling, poses, twins = model.gaussian.scaling, [example.pose for example in examples], []
+        if partners is not None:
+            twins = [symmetry.mirror_image(example, partners, model.mean, scaling) for example in examples]
+            # A symmetric example that seems mirrored has its sides misnamed, which the search must not take up.
+            poses = [twin.pose if pose.mirrored else pose for pose, twin in zip(poses, twins)]
+        habits = Habits.of(poses, grids, bool(twins), not scaling)
         searchers = self._searchers(sorted(examples + twins, key=lambda example: example.fold), model, habits)
+        return self._calibrated(self._with_context(searchers, examples, grids), examples, grids)
+
+    def _with_context(
+        self, searchers: list[Searcher], examples: list[Example], grids: Sequence[Grid]
+    ) -> list[Searcher]:
         shifts = sorted((look_alikes(searchers[0].scanner, *pair) for pair in zip(examples[:3], grids)), key=len)
-        if len(typical := shifts[len(shifts) // 2]):
-            context = template.train_context(examples + twins, model.mean, self.recipe, typical)
-            searchers = [replace(searcher, context=context) for searcher in searchers]
-        return self._calibrated(searchers, examples, grids)
+        if not len(typical := shifts[len(shifts) // 2]):
+            return searchers
+        context = template.train_context(examples, searchers[0].model.mean, self.recipe, typical)
+        return [replace(searcher, context=context) for searcher in searchers]
 
     def _read(self, index: int) -> tuple[Pyramid, Grid]:
         """Only what training reads of the image is kept."""
@@ -134,11 +143,11 @@ class _Training:
             shapes = np.array([model.condition(shape).points for shape in shapes])
         kept = {name: value for name, value in self.options.items() if name in ("alignment", "elasticity")}
         alpha = model.elastic * len(self.shapes) / len(shapes)
-        shapes = shapes if self.order is None else self._doubled(shapes)
+        shapes = shapes if self.partners is None else self._doubled(shapes)
         return ShapeModel.fit(shapes, components=1, elastic=alpha or None, **kept).turned_like(model)
 
     def _doubled(self, shapes: Array) -> Array:
-        return np.concatenate([shapes, shapes[:, self.order] * [-1, 1, 1][: self.dimensions]])
+        return np.concatenate([shapes, shapes[:, self.partners] * [-1, 1, 1][: self.dimensions]])
 
     def _calibrated(self, searchers: list[Searcher], examples: list[Example], grids: Sequence[Grid]) -> Locator:
         scheme, names = self.labels.scheme, [specimen.name for specimen in self.labels.specimens]

@@ -14,6 +14,8 @@ from fewmark.search.race import RIVAL, Found, Referee
 from fewmark.search.scan import Peak
 
 _MOST_MISSES = 3
+_FAINT = 0.45
+"""Of the highest peak: where there is room for more specimens, peaks down to this are tried."""
 _LEAST_SHARE = 0.7
 """Of the best specimen's score."""
 
@@ -22,10 +24,11 @@ def others(referee: Referee, pyramid: Pyramid, peaks: list[Peak], best: Found) -
     """Convincing specimens, clear of `best` and of each other, until a few places in a row have held none."""
     searcher, bars, taken = referee.searcher, referee.bars, [best.state.pose.shift]
     bar = max((bars.least + bars.convincing) / 2, _LEAST_SHARE * best.score)
-    peaks = [peak for peak in peaks if peak.response > RIVAL * peaks[0].response]
+    share = _FAINT if searcher.habits.has_room(referee.grid, best.state.pose.scale) else RIVAL
+    peaks = [peak for peak in peaks if peak.response > share * peaks[0].response]
     centres = np.reshape([peak.pose.shift for peak in peaks], (-1, len(taken[0])))
     untried, misses = ~_on(searcher, best.state.pose, centres), 0
-    while untried.any() and misses < _MOST_MISSES:
+    while untried.any() and misses < _MOST_MISSES + len(taken) // 4:
         near = untried & _on(searcher, peaks[untried.argmax()].pose, centres, 0.5)
         found = referee.race_peaks(pyramid, list(compress(peaks, near)), starts.no_cost)
         found = referee.sided(pyramid, found, starts.no_cost)
