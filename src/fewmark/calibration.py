@@ -15,7 +15,6 @@ from fewmark.arrays import Array
 from fewmark.search.race import Bars
 
 _SCORE_POWER = 2.5
-_SPREAD_POWER = 1.0
 _POOLING = 4
 """The mean over all landmarks counts as this many images in each one's usual error."""
 _COVERAGE = 0.915
@@ -23,6 +22,8 @@ _COVERAGE = 0.915
 
 # With one example nothing can be left out. Across datasets, the error then follows the score as a power law.
 _LONE_SCORE, _LONE_RADIUS, _LONE_POWER = 0.45, 0.044, 3.0
+_LONE_COUNT, _BEST_SCORE = 68, 0.65
+"""The law holds for this many landmarks. For others, the scores between chance and the best are stretched to match."""
 
 _WIDE = 0.09
 """A radius beyond this is doubtful, unless that landmark's always is."""
@@ -87,7 +88,7 @@ class Calibration:
 
     @cached_property
     def bars(self) -> Bars:
-        chance = min(0.21 + 0.6 / len(self.radii) ** 0.5, 0.4)  # the fewer the landmarks, the easier to please them all
+        chance = _chance(len(self.radii))
         sure_of_side = min(1.3 * self.mirrored, max(self.typical, 1.15 * self.mirrored)) if self.trials else np.inf
         if self.fast:  # below these the thorough search takes over
             least = max(0.68 * self.typical, (0.75 if self.trials else 1) * chance)
@@ -100,11 +101,11 @@ class Calibration:
 
     def radius(self, signs: Signs) -> Array:
         """(n,) the distance within which nine in ten true positions lie."""
-        poorness = self.typical / np.clip(signs.score, 0.4 * self.typical, 1.5 * self.typical)
-        if not self.trials:
-            poorness = max(poorness, 1.0) if self.fast else poorness
-            return self.radii * poorness**_LONE_POWER * (signs.spreads / signs.spreads.mean()) ** _SPREAD_POWER
-        return self.radii * poorness**_SCORE_POWER * (signs.spreads / self.spreads) ** _SPREAD_POWER
+        if self.trials:
+            return self.radii * self._poorness(signs.score) ** _SCORE_POWER * signs.spreads / self.spreads
+        stretch = (_BEST_SCORE - _chance(_LONE_COUNT)) / (_BEST_SCORE - _chance(len(self.radii)))
+        score = min(signs.score, self.typical) if self.fast else _BEST_SCORE - stretch * (_BEST_SCORE - signs.score)
+        return self.radii * self._poorness(score) ** _LONE_POWER * signs.spreads / signs.spreads.mean()
 
     def doubts(self, radii: Array, signs: Signs) -> Array:
         """(n,), above 1 where a person should look."""
@@ -112,8 +113,16 @@ class Calibration:
         wide = np.maximum(radii / np.maximum(_WIDE, 2 * self.radii), radii.mean() / max(_WIDE_ON_AVERAGE, usual))
         return np.maximum(wide, self._dents(signs) / self.dent).clip(min=1.5 * signs.either_side)
 
+    def _poorness(self, score: float) -> float:
+        return 1 / min(max(score / self.typical, 0.4), 1.5)
+
     def _dents(self, signs: Signs) -> Array:
         return np.nan_to_num(self.matches * signs.score / self.typical - signs.matches) / self.typical
+
+
+def _chance(count: int) -> float:
+    """The score that a wide search reaches in an unrelated image. Few landmarks are more easily all pleased."""
+    return min(0.21 + 0.6 / count**0.5, 0.4)
 
 
 def _covering(errors: Array) -> Array:

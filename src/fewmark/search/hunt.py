@@ -33,7 +33,7 @@ def in_box(referee: Referee, image: Image, box: Array) -> Found:
     found = usual_in_box(referee, pyramid, box, filling)
     if not _is_enough(referee, found):
         peaks = starts.box_peaks(searcher, pyramid, referee.grid, box, searcher.habits.all_turns, (1.0, 0.8))
-        found = better(found, referee.race_peaks(pyramid, peaks, cost, _WIDE_BREADTH)) if peaks else found
+        found = referee.challenged(found, referee.race_peaks(pyramid, peaks, cost, _WIDE_BREADTH)) if peaks else found
     return referee.sided(pyramid, found, cost)
 
 

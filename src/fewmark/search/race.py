@@ -113,9 +113,13 @@ class Referee:
             return found
         if self.plan.fast:  # too rough to change sides: a score of nothing hands over to the thorough search
             return found._replace(score=0.0) if other.score > 1.15 * found.score else found
-        winner = better(found, other)
+        winner = self.challenged(found, other)
         loser = other if winner is found else found
         return winner._replace(either_side=loser.score > winner.score - _CLOSE_CALL * self.bars.typical)
+
+    def challenged(self, found: Found, rival: Found) -> Found:
+        """A rival from among many poses has had many chances, so it must be better than chance as well."""
+        return better(found, rival) if self.is_there(rival) else found
 
     def is_there(self, found: Found, pointed_at: bool = False) -> bool:
         """Whether a fit is better than chance. Among the many unusual poses, chance does better."""
