@@ -122,7 +122,7 @@ class Calibration:
 
 def _chance(count: int) -> float:
     """The score that a wide search reaches in an unrelated image. Few landmarks are more easily all pleased."""
-    return min(0.21 + 0.6 / count**0.5, 0.4)
+    return min(max(0.21 + 0.6 / count**0.5, 0.28), 0.4)
 
 
 def _covering(errors: Array) -> Array:

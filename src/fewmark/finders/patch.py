@@ -23,10 +23,8 @@ _FOCUSES = (0.8, 0.6)
 _MATCH_FOCUS = 0.7
 _CROWDING = 0.7
 """Patches that overlap k-fold each count as k to the minus this."""
-_REGRESSOR_TRUST = 1.5
-_OVERSHOOT = 1.7, 1.3
-"""Ridge regression falls short of the true offset, and more so on an image that it has not seen.
-The second is for the last look, which has less far to go."""
+_OVERSHOOT = 1.4
+"""Ridge regression falls short of the true offset, and more so on an image that it has not seen."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,13 +87,13 @@ class Responses(NamedTuple):
 class Regressor:
     """The regressor of a `PatchFinder`, on at most `count` of its landmarks."""
 
-    def __init__(self, finder: PatchFinder, count: int, passes: int, last: bool) -> None:
+    def __init__(self, finder: PatchFinder, count: int, passes: int) -> None:
         self.step, self.passes, self._finder = finder.step, passes, finder
         self._count = min(count, len(finder.weights))
         crowding = finder.placement.crowding(self._count) ** _CROWDING
-        self._noise = finder.noise[: self._count] * crowding[:, None, None] / _REGRESSOR_TRUST
+        self._noise = finder.noise[: self._count] * crowding[:, None, None]
         self._weights = np.pad(finder.weights[: self._count], ((0, 0), (0, 0), (0, -finder.weights.shape[2] % LANES)))
-        self._weights[:, 1:] *= _OVERSHOOT[last]
+        self._weights[:, 1:] *= _OVERSHOOT
         self._window, self._spots = finder.descriptor.window(0), np.zeros((self._count, 1), np.uint64)
 
     def look(self, pyramid: Pyramid, points: Array, pose: Pose) -> Answer:

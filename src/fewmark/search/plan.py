@@ -78,7 +78,6 @@ class Searcher:
             return self._thorough
         looks = [(patches[level], count, passes) for level, count, passes in self.schedule.fast_looks]
         spent = np.cumsum([min(count, len(finder.weights)) * passes for finder, count, passes in looks])
-        looks = [look for look, total in zip(looks, spent) if total <= self.schedule.fast_patches]
-        finders = tuple(Regressor(*look, last=look is looks[-1]) for look in looks)
+        finders = tuple(Regressor(*look) for look, total in zip(looks, spent) if total <= self.schedule.fast_patches)
         classes = tuple(gaussian.leading(self.schedule.fast_modes) for gaussian in self.model.gaussians)
         return Plan(finders, classes, self.schedule.fast_starts, (0.0,) * (len(finders) - 1) + (1.0,), True)

@@ -19,8 +19,6 @@ _SAME_START, _SAME_FIT = 2.5, 0.75
 """Samples: estimates closer than this are one."""
 _CONTEXT = 0.5
 _MOST_LOOK_ALIKES = 100
-_ARRIVED = 0.35
-"""Below this score, a fast search has probably not arrived yet, and goes round again."""
 _CLOSE_CALL = 0.04
 """Of a typical score, between a fit and that of the other side."""
 
@@ -89,9 +87,10 @@ class Referee:
         return self.race(pyramid, list(chosen), cost, breadth)
 
     def arrived(self, pyramid: Pyramid, found: Found, cost: starts.Cost) -> Found:
-        if not self.plan.fast or found.score >= max(_ARRIVED, self.bars.convincing):
+        """A fast search that is not convincing may just not have arrived; going on often spares the thorough one."""
+        if not self.plan.fast or found.score >= self.bars.convincing:
             return found
-        return self.race(pyramid, [State(found.state.points, found.state.pose)], cost)
+        return better(found, self.race(pyramid, [State(found.state.points, found.state.pose)], cost))
 
     def other_side(self, pyramid: Pyramid, state: State, cost: starts.Cost) -> Found | None:
         """The best fit of the other handedness to the same object; None if it has only one."""
