@@ -60,3 +60,9 @@ def test_sliding_a_filter_equals_describing_each_place(dimensions, stride):
     features = descriptor.describe(level, places, np.repeat(frame[None], count, 0), descriptor.window(0), spots)
     responses = descriptor.respond(level, centre, frame[None], window, weights)
     np.testing.assert_allclose(responses[0], features[:, 0] @ weights[0, :-1] + weights[0, -1], atol=2e-3)
+
+
+def test_a_noisy_image_is_read_from_a_coarser_level():
+    ramp, noise = np.indices((200, 200), "f")[1], np.random.default_rng(0).normal(0, 60, (200, 200)).astype("f")
+    pitches = [Pyramid.of(Image(pixels, np.eye(3)), 1).level(3).pitches[0] for pixels in (ramp, ramp + noise)]
+    assert pitches == [2, 4]

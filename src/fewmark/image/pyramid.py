@@ -15,6 +15,8 @@ _CONTRAST = 50.0
 """Grey values are read as if this were their standard deviation, so that their scale does not matter."""
 _SHARPNESS = 1.15
 """A level's pixels are at most this many samples wide."""
+_NOISY = 0.45
+"""Where neighbouring pixels differ by more than this share of the deviation, coarser levels average the noise away."""
 
 
 class Level(NamedTuple):
@@ -30,8 +32,8 @@ class Level(NamedTuple):
 class Pyramid:
     """Levels of doubling pixel size. The coarser ones are made when they are first asked for."""
 
-    def __init__(self, levels: list[Level]) -> None:
-        self._levels = levels
+    def __init__(self, levels: list[Level], widest: float) -> None:
+        self._levels, self._widest = levels, widest
 
     @classmethod
     def of(cls, image: Image, finest: float, bounds: Array | None = None, hasty: bool = False) -> "Pyramid":
@@ -49,16 +51,18 @@ class Pyramid:
         skip = 4 if hasty and factors[1] % 4 == 0 else 1
         pixels = block_means(solid, layout[0], layout[1], layout[2], skip)
         origin = [start[0], start[1] + 0.5 * (skip > 1), *start[2:]]  # the rows that are read lie just past the middle
-        deviation = spread(pixels.reshape(-1)) or float(pixels.std(dtype=float))  # a speck can escape the samples
+        deviation, roughness = spread(pixels.reshape(-1))
+        deviation = deviation or float(pixels.std(dtype=float))  # a speck can escape the samples
+        widest = _SHARPNESS + 2 * min(max(roughness / deviation - _NOISY, 0), 0.4) if deviation else _SHARPNESS
         gain = min(_CONTRAST / deviation, 1e37) if deviation else 0.0
-        return cls([_regridded(Level(pixels, to_index, gain, pitches), origin, factors)])
+        return cls([_regridded(Level(pixels, to_index, gain, pitches), origin, factors)], widest)
 
     def level(self, step: float) -> Level:
         """The level that suits samples `step` apart."""
         for level in self._levels:
-            if 2 * min(level.pitches) > step * _SHARPNESS:
+            if 2 * min(level.pitches) > step * self._widest:
                 return level
-        while 2 * min(level.pitches) <= step * _SHARPNESS and level.pixels.size > 1:
+        while 2 * min(level.pitches) <= step * self._widest and level.pixels.size > 1:
             level = _coarser(level)
             self._levels.append(level)
         return level
@@ -72,7 +76,7 @@ class Pyramid:
             start, counts = _blocks(level.to_index, bounds, level.pixels.shape[::-1], ones, margin)
             window = [slice(first, first + count) for first, count in zip(start, counts)] + [slice(None)]
             kept.append(_regridded(level._replace(pixels=level.pixels[tuple(window[2::-1])].copy()), start, ones))
-        return Pyramid(kept)
+        return Pyramid(kept, self._widest)
 
 
 def _power_below(ratio: float) -> int:

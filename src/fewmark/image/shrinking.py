@@ -103,13 +103,14 @@ def regridded(to_index: Array, start: tuple[float, ...], factors: tuple[int, ...
 
 
 @leaf
-def spread(values: Array) -> float:
-    """The standard deviation of a flat array, from about a thousand of its values."""
-    count, total, squares = min(len(values), 1024), 0.0, 0.0
+def spread(values: Array) -> tuple[float, float]:
+    """The standard deviation of a flat array and the mean step between neighbours, from about a thousand values."""
+    count, total, squares, steps = min(len(values), 1024), 0.0, 0.0, 0.0
     for sample in range(count):
         # Steps of the golden ratio never fall in with the image's width, as a fixed stride can.
         place = sample * 0.6180339887498949
         index = sample if count == len(values) else int((place - np.floor(place)) * len(values))
         offset = np.float64(values[index]) - values[0]
         total, squares = total + offset, squares + offset * offset
-    return np.sqrt(max(squares / count - (total / count) ** 2, 0.0))
+        steps += abs(np.float64(values[index]) - values[max(index - 1, 0)])
+    return np.sqrt(max(squares / count - (total / count) ** 2, 0.0)), steps / count

@@ -16,6 +16,7 @@ from fewmark.search.scan import Peak, scan
 
 _WIDE_BREADTH = 3
 """A wide scan's starts, in those of a usual one."""
+_WIDE_MARGIN = 0.1
 _SURE_WHEN_WIDENED = 0.9
 _OUTWARDS = np.array([[-1.0], [1.0]])
 
@@ -33,7 +34,8 @@ def in_box(referee: Referee, image: Image, box: Array) -> Found:
     found = usual_in_box(referee, pyramid, box, filling)
     if not _is_enough(referee, found):
         peaks = starts.box_peaks(searcher, pyramid, referee.grid, box, searcher.habits.all_turns, (1.0, 0.8))
-        found = referee.challenged(found, referee.race_peaks(pyramid, peaks, cost, _WIDE_BREADTH)) if peaks else found
+        if peaks:
+            found = referee.challenged(found, referee.race_peaks(pyramid, peaks, cost, _WIDE_BREADTH), _WIDE_MARGIN)
     return referee.sided(pyramid, found, cost)
 
 

@@ -116,9 +116,10 @@ class Referee:
         loser = other if winner is found else found
         return winner._replace(either_side=loser.score > winner.score - _CLOSE_CALL * self.bars.typical)
 
-    def challenged(self, found: Found, rival: Found) -> Found:
-        """A rival from among many poses has had many chances, so it must be better than chance as well."""
-        return better(found, rival) if self.is_there(rival) else found
+    def challenged(self, found: Found, rival: Found, margin: float = 0.0) -> Found:
+        """A rival from among many poses has had many chances, so it must beat chance, and win by `margin`."""
+        wins = self.is_there(rival) and rival.rank() > found.rank() + margin * self.bars.typical
+        return rival if wins else found
 
     def is_there(self, found: Found, pointed_at: bool = False) -> bool:
         """Whether a fit is better than chance. Among the many unusual poses, chance does better."""
