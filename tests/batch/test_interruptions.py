@@ -89,6 +89,11 @@ def test_a_damaged_journal_is_named(cli, leaves, photos):
     assert done.code == 1 and "found.csv.progress: is damaged" in done.err
 
 
+def heed():
+    """Tests that run in a shell's background inherit an ignored Ctrl-C."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @posix
 @pytest.mark.parametrize("stop", ["SIGINT", "SIGKILL"])
 def test_a_stopped_command_keeps_others_out_leaves_no_worker_and_continues(cli, leaves, photos, stop):
@@ -96,13 +101,16 @@ def test_a_stopped_command_keeps_others_out_leaves_no_worker_and_continues(cli, 
     (photos / "5.png").write_bytes(b"no")
     (photos / "7.png").unlink()
     os.mkfifo(photos / "7.png")
-    with subprocess.Popen(command(leaves, "--jobs", "2"), stderr=subprocess.PIPE, text=True) as run:
+    with subprocess.Popen(command(leaves, "--jobs", "2"), stderr=subprocess.PIPE, text=True, preexec_fn=heed) as run:
         try:
             assert any("5.png" in line for line in run.stderr)
             assert "another `fewmark locate`" in cli("locate", leaves.model, photos / "0.png", "-o", FOUND).err
         finally:
             run.send_signal(getattr(signal, stop))
-        _, said = run.communicate(timeout=60)  # ends only when every worker has let go of the pipe
+        try:
+            _, said = run.communicate(timeout=60)  # ends only when every worker has let go of the pipe
+        finally:
+            run.kill()
     assert not FOUND.exists() and "Traceback" not in said
     assert stop == "SIGKILL" or (run.returncode == 130 and "same command again" in said)
     (photos / "7.png").unlink()

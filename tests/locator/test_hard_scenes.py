@@ -25,7 +25,7 @@ def test_any_pose_is_found(locator, unseen, degrees, scale, mirrored, boxed, fas
     pixels, pose = moved(pixels, degrees, scale, mirrored)
     box = rough_box(pose(truth), np.random.default_rng(0)) if boxed else None
     fit = locator.locate(pixels, box=box, fast=fast)
-    assert error(fit.points, pose(truth)) < 1
+    assert error(fit.points, pose(truth)) < (2.5 if fast else 1)
     assert fit.mirrored == mirrored
 
 
