@@ -12,6 +12,7 @@ from fewmark.correspondence.meshes import smoothed
 from fewmark.errors import FewmarkError
 from fewmark.geometry.boundary import ring, signed_area
 from fewmark.image.grid import Image
+from fewmark.wording import counted
 
 MAX_LABELS = 64
 _STRAY = 0.1
@@ -77,23 +78,19 @@ def _clean(labels: Array, value: int) -> Iterator[str]:
         islands = stray[pieces]
         around = labels[ndimage.binary_dilation(islands) & ~islands]
         labels[islands] = around[0] if (around == around[0]).all() else 0
-        yield f"removed {_counted(stray.sum(), 'stray island')} ({_counted(sizes[stray].sum(), unit)})"
+        yield f"removed {counted(stray.sum(), 'stray island')} ({counted(sizes[stray].sum(), unit)})"
     pieces, sizes = _pieces(labels != value, diagonal=False)
     holes = (sizes > 0) & (sizes < least)
     holes[pieces.flat[0]] = False
     holes[pieces[labels > 0]] = False
     if holes.any():
         labels[holes[pieces]] = value
-        yield f"filled {_counted(holes.sum(), 'hole')} ({_counted(sizes[holes].sum(), unit)})"
+        yield f"filled {counted(holes.sum(), 'hole')} ({counted(sizes[holes].sum(), unit)})"
 
 
 def _pieces(inside: Array, diagonal: bool) -> tuple[Array, Array]:
     pieces, count = ndimage.label(inside, np.ones((3,) * inside.ndim) if diagonal else None)
     return pieces, np.bincount(pieces[inside], minlength=count + 1)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def _outlines(mask: Image, values: list[int]) -> Boundary:

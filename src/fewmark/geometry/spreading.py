@@ -18,6 +18,11 @@ def far_apart(points: Array, most: int, gap: float = 0.0) -> Array:
     return np.array(chosen)
 
 
+def bounds(points: Array) -> Array:
+    """(2, d) the lowest and highest corner of (n, d) points."""
+    return np.array([points.min(axis=0), points.max(axis=0)])
+
+
 def square_distances(points: Array, others: Array) -> Array:
     """(a, b) between two sets of points."""
     return np.vecdot(points, points)[:, None] + np.vecdot(others, others) - 2 * points @ others.T

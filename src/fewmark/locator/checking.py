@@ -7,6 +7,7 @@ import numpy as np
 
 from fewmark.calibration import Calibration, Trial
 from fewmark.finders.protocol import Example
+from fewmark.geometry.spreading import bounds
 from fewmark.locator.locator import Locator
 from fewmark.search import hunt, starts
 from fewmark.search.habits import Grid
@@ -21,7 +22,7 @@ class Check(NamedTuple):
 
 def check(locator: Locator, example: Example, grid: Grid, fast: bool, seed: int, mirror: bool) -> Check:
     """From a box as rough as a user's. With `mirror`, also see how convincing the wrong side can look."""
-    rng, (low, high) = np.random.default_rng(seed), starts.bounds(example.points)
+    rng, (low, high) = np.random.default_rng(seed), bounds(example.points)
     centre = (low + high) / 2 + rng.uniform(-0.08, 0.08, len(low)) * (high - low)
     box = centre + np.outer([-0.5, 0.5], high - low) * rng.uniform(0.9, 1.1)
     filling = starts.boxed(locator.searcher, locator.searcher.habits.turn, box)

@@ -6,6 +6,7 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.geometry.pose import Pose
+from fewmark.geometry.spreading import bounds
 from fewmark.image.grid import Image
 from fewmark.image.pyramid import Pyramid
 from fewmark.search import starts
@@ -22,7 +23,7 @@ _OUTWARDS = np.array([[-1.0], [1.0]])
 
 
 def from_shape(referee: Referee, image: Image, points: Array, pose: Pose) -> Found:
-    pyramid = _pyramid(referee, image, pose.scale, starts.bounds(points))
+    pyramid = _pyramid(referee, image, pose.scale, bounds(points))
     return referee.race(pyramid, [State(points, pose)], starts.no_cost)
 
 

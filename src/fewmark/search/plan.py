@@ -11,7 +11,7 @@ from fewmark.finders.protocol import Finder
 from fewmark.finders.recipe import Schedule
 from fewmark.finders.template import Template
 from fewmark.geometry.pose import diagonal
-from fewmark.geometry.spreading import far_apart, mirror_normals, square_distances
+from fewmark.geometry.spreading import bounds, far_apart, mirror_normals, square_distances
 from fewmark.search.habits import Habits
 from fewmark.shape.condition import Gaussian
 from fewmark.shape.model import ShapeModel
@@ -49,8 +49,7 @@ class Searcher:
     @cached_property
     def bounds(self) -> Array:
         """(2, d) the lowest and highest corner of the mean shape, in its typical turn."""
-        turned = self.model.mean @ self.habits.turn.T
-        return np.array([turned.min(axis=0), turned.max(axis=0)])
+        return bounds(self.model.mean @ self.habits.turn.T)
 
     @cached_property
     def outline(self) -> Array:

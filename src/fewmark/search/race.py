@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from fewmark.arrays import Array
 from fewmark.geometry.pose import Pose
+from fewmark.geometry.spreading import bounds
 from fewmark.image.pyramid import Pyramid
 from fewmark.search import starts
 from fewmark.search.habits import Grid
@@ -100,7 +101,7 @@ class Referee:
         if self.plan.fast:
             flipped = Pose(state.pose.matrix @ self.searcher.reflection, state.pose.shift)
             return self.race(pyramid, [self.start(flipped)], cost)
-        turns, box = habits.turns_of_side(not state.pose.mirrored), starts.bounds(state.points)
+        turns, box = habits.turns_of_side(not state.pose.mirrored), bounds(state.points)
         peaks = starts.box_peaks(self.searcher, pyramid, self.grid, box, turns, (1.0,))
         return self.race_peaks(pyramid, peaks, cost) if peaks else None
 

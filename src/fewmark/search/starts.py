@@ -9,6 +9,7 @@ from fewmark.arrays import Array
 from fewmark.finders.protocol import Example
 from fewmark.finders.template import Template
 from fewmark.geometry.pose import Pose, diagonal, fit_pose
+from fewmark.geometry.spreading import bounds
 from fewmark.image.features import lattice
 from fewmark.image.pyramid import Pyramid
 from fewmark.search.habits import Grid
@@ -31,10 +32,6 @@ def boxed(searcher: Searcher, turn: Array, box: Array) -> Pose:
     low, high = searcher.bounds if turn is searcher.habits.turn else bounds(searcher.model.mean @ turn.T)
     scale = 1.0 if searcher.habits.rigid else math.dist(*box.tolist()) / math.dist(low.tolist(), high.tolist())
     return Pose(scale * turn, (box[0] + box[1] - scale * (low + high)) / 2)
-
-
-def bounds(points: Array) -> Array:
-    return np.array([points.min(axis=0), points.max(axis=0)])
 
 
 def box_peaks(

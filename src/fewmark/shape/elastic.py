@@ -8,7 +8,7 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.errors import FewmarkError
 from fewmark.geometry.pose import pose_directions
-from fewmark.geometry.spreading import far_apart
+from fewmark.geometry.spreading import far_apart, square_distances
 from fewmark.shape.spectrum import NEGLIGIBLE, Spectrum
 
 MOST_SPRING_COORDINATES = 3000
@@ -71,8 +71,7 @@ def smooth(shape: Array) -> Deformations:
     count, dimensions = shape.shape
     points = shape * np.sqrt(count)
     anchors = far_apart(points, _MOST_ANCHORS) if count > _MOST_ANCHORS else np.arange(count)
-    squares = np.vecdot(points, points)
-    distances = squares[:, None] + squares[anchors] - 2 * points @ points[anchors].T
+    distances = square_distances(points, points[anchors])
     kernel = np.sum([weight * np.exp(distances / (-2 * width**2)) for width, weight in _KERNELS], axis=0)
     values, vectors = np.linalg.eigh(kernel[anchors])
     kept = np.flatnonzero(values > NEGLIGIBLE * values[-1])[-_SMOOTH_MODES // dimensions :]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.geometry.spreading import far_apart
+from fewmark.geometry.spreading import far_apart, square_distances
 
 _FEWEST, _MOST = 16, 1000
 """Fewer shapes never support classes; among more, there are enough individuals for the classes to be real."""
@@ -33,7 +33,6 @@ def individuals(scores: Array, lead: int) -> Array | None:
 
 
 def _nearest_distances(rows: Array) -> Array:
-    norms = np.vecdot(rows, rows)
-    squares = norms[:, None] + norms - 2 * rows @ rows.T
+    squares = square_distances(rows, rows)
     np.fill_diagonal(squares, np.inf)
     return np.sqrt(np.maximum(squares.min(axis=1), 0))
