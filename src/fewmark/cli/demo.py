@@ -1,8 +1,5 @@
 """`fewmark demo`"""
 
-import os
-import shlex
-import subprocess
 from pathlib import Path
 from typing import Annotated
 
@@ -10,6 +7,7 @@ import typer
 
 from fewmark.cli.compiling import compiling_note
 from fewmark.cli.console import progress_bars
+from fewmark.report.next_steps import shell_command
 
 
 def command(
@@ -35,10 +33,4 @@ def command(
     print(f"  Every fit        {output / 'report.html'}")
     print(f"  The coordinates  {output / 'found.csv'}\n")
     print("Now label a few leaves yourself, and watch it learn:\n")
-    print("  " + _typed("fewmark", "label", output / "images", "-o", output / "mine.csv"))
-
-
-def _typed(*words: str | Path) -> str:
-    """A command as this system's shell wants it."""
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return join([str(word) for word in words])
+    print("  " + shell_command("fewmark", "label", output / "images", "-o", output / "mine.csv"))

@@ -12,12 +12,12 @@ import numpy as np
 
 from fewmark.arrays import AnyPath, Array
 from fewmark.data.checks import describe, labelled, stack
+from fewmark.data.folds import assign_folds
 from fewmark.data.matching import find_images, without_ending
 from fewmark.data.regions import boundaries, rasterise
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
-from fewmark.evaluation.folds import assign_folds, training_sets
-from fewmark.evaluation.learning import Stage
+from fewmark.evaluation.learning import Stage, training_sets
 from fewmark.evaluation.overlap import overlaps
 from fewmark.evaluation.results import Evaluation
 from fewmark.evaluation.trials import Trial, pair_up
@@ -62,7 +62,7 @@ def evaluate(
     shapes, rng = stack(usable), np.random.default_rng(seed)
     usable = [replace(specimen, points=shape, scheme=usable[0].scheme) for specimen, shape in zip(usable, shapes)]
     _require_images(usable)
-    fold_of = assign_folds(usable, folds, rng)
+    fold_of = _folds(usable, folds, rng)
     scenes, sets = _scenes(usable, fold_of, boxes or {}, masks), training_sets(shapes, fold_of, rng, curve)
     trials: list[dict[int, Trial]] = [{} for _ in sets[0]]
     steps, total, unlabelled = count(1), len(sets) * len(trials), 0
@@ -86,6 +86,19 @@ def _require_images(specimens: Sequence[Specimen]) -> None:
     for specimen in specimens:
         if specimen.image is None:
             raise FewmarkError(f"{describe(specimen)} has no image. Give the images' folder with --images.")
+
+
+def _folds(specimens: Sequence[Specimen], count: int, rng: np.random.Generator) -> Array:
+    if count < 2:
+        raise FewmarkError(f"Cross-validation needs 2 folds or more, not {count}.")
+    folds = assign_folds(specimens, count, rng=rng)
+    if not folds.any():
+        raise FewmarkError("All the labels are of one image, so nothing can be left out. Label a second image.")
+    # Folds by image, which `train` falls back on, would flatter the model.
+    subjects = {(specimen.subject, fold) for specimen, fold in zip(specimens, folds) if specimen.subject}
+    if len(subjects) > len(dict(subjects)):
+        raise FewmarkError("All the labels are of one subject, so nothing can be left out. Label a second subject.")
+    return folds
 
 
 def _scenes(

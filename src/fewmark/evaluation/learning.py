@@ -14,6 +14,7 @@ WORST_ERROR = 20.0
 """In % of the diagonal: what a failure scores on the curve, and the most that any other image can."""
 _WORTHWHILE = 0.05
 _FEW = 10
+_HALVINGS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +39,21 @@ class Stage:
         """The mean for all regions taken together, with a failure as 0; NaN where there are no regions."""
         values = [trial.overlaps[WHOLE].dice for trial in self.trials if trial.overlaps]
         return float(np.mean(values)) if values else np.nan
+
+
+def training_sets(shapes: Array, folds: Array, rng: np.random.Generator, curve: bool) -> list[list[Array]]:
+    """Per fold, indices of all the other folds' specimens, then for the `curve` of a half, a quarter and an eighth.
+
+    shapes: (m, n, d). The halving ends at one specimen, or before a set in which some landmark is never labelled.
+    """
+    sets = [[rng.permutation(np.flatnonzero(folds != fold))] for fold in range(folds.max() + 1)]
+    placed = np.isfinite(shapes.sum(axis=2))
+    for _ in range(_HALVINGS * curve):
+        halves = [nested[-1][: (len(nested[-1]) + 1) // 2] for nested in sets]
+        if min(len(nested[-1]) for nested in sets) < 2 or not all(placed[half].any(axis=0).all() for half in halves):
+            break
+        sets = [[*nested, half] for nested, half in zip(sets, halves)]
+    return sets
 
 
 def gain(before: Stage, after: Stage) -> tuple[float, float, float]:

@@ -12,6 +12,7 @@ from fewmark.arrays import AnyPath
 from fewmark.data.specimen import Specimen, Status
 from fewmark.errors import FewmarkError
 from fewmark.report.fits_views import View, flat_view
+from fewmark.report.next_steps import Run
 from fewmark.report.page import write_page
 from fewmark.workers import Progress, in_threads
 
@@ -73,7 +74,12 @@ class _Survey:
 
 
 def write_report(
-    specimens: Iterable[Specimen], path: AnyPath, *, jobs: int | None = None, progress: Progress | None = None
+    specimens: Iterable[Specimen],
+    path: AnyPath,
+    *,
+    run: Run | None = None,
+    jobs: int | None = None,
+    progress: Progress | None = None,
 ) -> None:
     """Write one HTML file that needs no other. `specimens` is read once, and each one's `.image` only if pictured."""
     survey = _Survey()
