@@ -156,3 +156,14 @@ def test_an_output_survives_a_failed_writing(ending, put, tmp_path):
     with pytest.raises(FewmarkError, match="stopped"):
         write(breaking(), path)
     assert path.read_text("utf-8") == "earlier" and list(tmp_path.iterdir()) == [path]
+
+
+def test_reasons_oblong_pixels_and_other_columns_survive_the_table(tmp_path):
+    plain = Specimen("a.dcm", np.array([[1.0, 2], [3, 4]]), Scheme.numbered(2), attributes={"mass, g": "3"})
+    told = {"statuses": ("ok", "check"), "reasons": ("", "hidden"), "attributes": {"sex": "=f", "status": "adult"}}
+    write([plain, replace(plain, name="b.dcm", **told).with_spacing((0.5, 0.25))], tmp_path / "t.csv")
+    first, second = read(tmp_path / "t.csv")
+    assert first.attributes == {"mass, g": "3", "sex": "", "specimen_status": ""}
+    assert second.attributes == {"mass, g": "", "sex": "=f", "specimen_status": "adult"}
+    assert second.reasons == ("", "hidden")
+    assert (second.physical_points().tolist(), second.unit) == ([[0.5, 0.5], [1.5, 1]], "mm")

@@ -1,6 +1,8 @@
 """One labelled object."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -30,7 +32,7 @@ class Specimen:
     frame: Frame = "image"
     """"image" is fewmark's own. The others are a file's, kept where no image was given to convert them."""
     scale: float | None = None
-    """Physical units per coordinate unit."""
+    """Physical units per coordinate unit; along x, if `scale_y` is given."""
     unit: str | None = None
     subject: str | None = None
     mirrored: bool | None = None
@@ -42,11 +44,28 @@ class Specimen:
     """Per landmark, from `locate`."""
     origin: str = ""
     """The file and line that it was read from, for messages."""
+    reasons: tuple[str, ...] | None = None
+    """Per landmark, why its status is not "ok"; empty where it is."""
+    scale_y: float | None = None
+    """The scale along y, only where pixels are oblong."""
+    attributes: Mapping[str, str] = field(default_factory=dict)
+    """The specimen's other columns by their titles, as text: species, sex, a TPS file's ID."""
 
     @property
     def failed(self) -> bool:
         """Whether `locate` found nothing here."""
         return self.statuses is not None and "failed" in self.statuses
+
+    def physical_points(self) -> Array:
+        """(n, d) points in `unit`, undistorted even where pixels are oblong. Without a scale, `points`."""
+        if not self.scale:
+            return self.points
+        return self.points * ((self.scale, self.scale_y) if self.scale_y else self.scale)
+
+    def with_spacing(self, spacing: tuple[float, float], unit: str = "mm") -> "Specimen":
+        """This 2-D specimen, on pixels that measure `spacing` along x and y."""
+        x, y = map(float, spacing)
+        return replace(self, scale=x, scale_y=None if math.isclose(x, y, rel_tol=1e-6) else y, unit=unit)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.array(self.points, dtype=dtype, copy=copy)

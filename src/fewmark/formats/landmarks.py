@@ -84,7 +84,7 @@ def _with_scheme(specimen: Specimen, scheme: Scheme, rows: dict[str, int]) -> Sp
     order = np.argsort(places)
     if specimen.radius is not None:
         moved["radius"] = specimen.radius[order]
-    for field in ("sources", "statuses"):
+    for field in ("sources", "statuses", "reasons"):
         if (values := getattr(specimen, field)) is not None:
             moved[field] = tuple(values[row] for row in order)
     return replace(specimen, scheme=scheme, **moved)

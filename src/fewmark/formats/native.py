@@ -1,5 +1,6 @@
 """Reading the native table: one landmark a row, as `image,landmark,x,y[,z]` with optional columns."""
 
+import logging
 import math
 import re
 from collections import defaultdict
@@ -12,8 +13,10 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.data.checks import unequal_landmarks
+from fewmark.data.matching import listed
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Frame, Source, Specimen, Status
+from fewmark.errors import FewmarkError
 from fewmark.formats.landmarks import check_totals, in_order
 from fewmark.formats.tables import NAME_COLUMNS, Sheet, cleaned, has_columns, key
 from fewmark.formats.text import LabelFile, is_number, number
@@ -56,6 +59,7 @@ def _mirrored(text: str) -> bool | None:
 
 PER_SPECIMEN: dict[str, Callable[[str], Any]] = {
     "scale": _scale,
+    "scale_y": _scale,
     "unit": lambda text: text or None,
     "subject": lambda text: text or None,
     "mirrored": _mirrored,
@@ -68,7 +72,10 @@ _PARSERS: dict[str, Callable[[str], Any]] = PER_SPECIMEN | {
     "slice": str,
     "source": _one_of(get_args(Source), "placed"),
     "status": _one_of(get_args(Status), "ok"),
+    "reason": str,
 }
+_OTHER = "other:"
+"""Marks the title of a column that means nothing to fewmark."""
 
 
 @dataclass(frozen=True)
@@ -101,9 +108,11 @@ def read(file: LabelFile, sheet: Sheet) -> list[Specimen]:
         fields["object"] = _object_numbers(factors["object"]).take(rows[:, 0])
     if "radius" in values:
         fields["radius"] = [None if np.isnan(radii).all() else radii for radii in values["radius"][rows]]
-    for title, field in (("source", "sources"), ("status", "statuses")):
+    for title, field in (("source", "sources"), ("status", "statuses"), ("reason", "reasons")):
         if title in factors:
             fields[field] = list(map(tuple, factors[title].take(rows)))
+    if others := _other_columns(file, factors, rows):
+        fields["attributes"] = [dict(zip(others, cells)) for cells in zip(*others.values())]
     fields["origin"] = [file.at(line) for line in lines[rows.min(axis=1)].tolist()]
     return [
         Specimen(name, shape, scheme, **dict(zip(fields, rest)))
@@ -111,9 +120,26 @@ def read(file: LabelFile, sheet: Sheet) -> list[Specimen]:
     ]
 
 
+def _other_columns(file: LabelFile, factors: dict[str, _Factor], rows: Array) -> dict[str, list[str]]:
+    """Each specimen's cell in the columns that describe specimens. Those that describe single points are left out."""
+    kept, varying = {}, []
+    for title in (title for title in factors if title.startswith(_OTHER)):
+        try:
+            kept[title.removeprefix(_OTHER)] = [
+                cell or "" for cell in _per_specimen(file, rows.ravel(), title, factors[title], rows)
+            ]
+        except FewmarkError:
+            varying.append(title.removeprefix(_OTHER))
+    if varying:
+        logging.getLogger(__name__).warning(
+            f"{file.at()}: left out the columns that differ from landmark to landmark: {listed(varying)}."
+        )
+    return kept
+
+
 def _name_specimens(file: LabelFile, sheet: Sheet, factors: dict[str, _Factor], rows: int) -> None:
     """A table that names no specimen is one itself, or one for each slice if it is ImageJ's."""
-    only_ids = factors.keys() == {"image"} and sheet.column(*NAME_COLUMNS) == sheet.column("id")
+    only_ids = factors.keys() & _PARSERS.keys() == {"image"} and sheet.column(*NAME_COLUMNS) == sheet.column("id")
     if only_ids and len(factors["image"].values) == rows:
         factors["landmark"] = factors.pop("image")
     if "image" not in factors and (slices := factors.get("slice")):
@@ -138,6 +164,8 @@ def _columns(file: LabelFile, sheet: Sheet) -> tuple[Array, dict[str, Array], di
     """Each row's line, the columns of numbers and the columns of text, the last parsed once per distinct cell."""
     numeric = {title: column for title in (*"xyz", "radius") if (column := sheet.column(title)) is not None}
     texts = _text_columns(sheet)
+    taken = {*numeric.values(), *texts.values()}
+    texts |= {_OTHER + title: column for column, title in enumerate(sheet.header) if title and column not in taken}
     seen: dict[str, dict[str, int]] = {title: defaultdict(count().__next__) for title in texts}
     parts: dict[str, list[Array]] = defaultdict(list)
     for lines, columns in sheet.blocks(needed=1 + max(numeric.values())):
@@ -158,7 +186,7 @@ def _parsed(file: LabelFile, lines: Array, title: str, cells: list[str], codes: 
     merged = []
     for code, cell in enumerate(cells):
         try:
-            merged.append(distinct.setdefault(_PARSERS[title](cleaned(cell)), len(distinct)))
+            merged.append(distinct.setdefault(_PARSERS.get(title, _PARSERS["unit"])(cleaned(cell)), len(distinct)))
         except ValueError as wanted:
             line = lines[np.argmax(codes == code)]
             raise file.error(line, f"the {title} column holds {cell[:40]!r}. Write {wanted}.") from None

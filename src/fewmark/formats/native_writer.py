@@ -13,20 +13,23 @@ import numpy as np
 
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
-from fewmark.formats.tables import as_cell, quoted, writing
+from fewmark.formats.tables import as_cell, cleaned, key, quoted, writing
 
 # In the order written, each with what it holds for a specimen that does not need it.
 _OPTIONAL = {
     "radius": "",
     "status": "",
+    "reason": "",
     "source": "placed",
     "object": "1",
     "mirrored": "",
     "scale": "",
+    "scale_y": "",
     "unit": "",
     "subject": "",
     "frame": "image",
 }
+_RESERVED = {key(title) for title in ("image", "landmark", *"xyz", *_OPTIONAL)}
 
 
 def write(specimens: Iterable[Specimen], path: Path) -> None:
@@ -42,13 +45,14 @@ def write(specimens: Iterable[Specimen], path: Path) -> None:
                 raise FewmarkError(f"{path}: cannot hold both 2-D and 3-D specimens. Write them separately.")
             extras = _extras(specimen)
             if extras.keys() - columns:
-                columns = [title for title in _OPTIONAL if title in extras or title in columns]
-                _widen(file, _header(axes, columns))
-            file.write(_rows(specimen, [extras.get(title, _OPTIONAL[title]) for title in columns]))
+                needed = dict.fromkeys([*columns, *extras])
+                columns = [title for title in _OPTIONAL | needed if title in needed]
+                _widen(file, axes, columns)
+            file.write(_rows(specimen, [extras.get(title, _OPTIONAL.get(title, "")) for title in columns]))
 
 
 def _header(axes: str, columns: list[str]) -> str:
-    return ",".join(["image", "landmark", *axes, *columns]) + "\n"
+    return ",".join(["image", "landmark", *axes, *map(as_cell, columns)]) + "\n"
 
 
 def _extras(specimen: Specimen) -> dict[str, Any]:
@@ -56,15 +60,24 @@ def _extras(specimen: Specimen) -> dict[str, Any]:
     cells = {
         "radius": None if specimen.radius is None else _texts(specimen.radius, "%.4g"),
         "status": specimen.statuses,
+        "reason": specimen.reasons and _quoted_names(specimen.reasons),
         "source": specimen.sources,
         "object": None if specimen.object == 1 else str(specimen.object),
         "mirrored": None if specimen.mirrored is None else str(bool(specimen.mirrored)).lower(),
         "scale": specimen.scale and _texts([specimen.scale], "%r")[0],
+        "scale_y": specimen.scale_y and _texts([specimen.scale_y], "%r")[0],
         "unit": specimen.unit and as_cell(specimen.unit),
         "subject": specimen.subject and as_cell(specimen.subject),
         "frame": None if specimen.frame == "image" else specimen.frame,
     }
-    return {title: cell for title, cell in cells.items() if cell}
+    others = {_own_title(title): as_cell(value) for title, value in specimen.attributes.items()}
+    return {title: cell for title, cell in cells.items() if cell} | others
+
+
+@lru_cache
+def _own_title(title: str) -> str:
+    """A covariate such as "status" must not pass for the column of that name."""
+    return f"specimen_{title}" if key(title) in _RESERVED else title
 
 
 def _rows(specimen: Specimen, extras: list[Any]) -> str:
@@ -87,18 +100,21 @@ def _quoted_names(names: tuple[str, ...]) -> Sequence[str]:
     return [as_cell(name) for name in names]
 
 
-def _widen(file: TextIO, header: str) -> None:
+def _widen(file: TextIO, axes: str, columns: list[str]) -> None:
     """Write the rows so far again under a header with more columns."""
     file.flush()
-    titles = header.strip().split(",")
+    titles = ["image", "landmark", *axes, *columns]
     with (
         Path(file.name).open(encoding="utf-8", newline="") as old,
         TemporaryFile("w+", encoding="utf-8", newline="") as new,
     ):
-        for row in csv.DictReader(old):
-            new.write(",".join(quoted(row[title]) if title in row else _OPTIONAL[title] for title in titles) + "\n")
+        rows = csv.reader(old)
+        before = list(map(cleaned, next(rows)))
+        for row in rows:
+            cells = _OPTIONAL | dict(zip(before, map(quoted, row)))
+            new.write(",".join(cells.get(title, "") for title in titles) + "\n")
         new.seek(0)
         file.seek(0)
-        file.write(header)
+        file.write(_header(axes, columns))
         copyfileobj(new, file)
         file.truncate()

@@ -69,7 +69,11 @@ def read(file: LabelFile) -> list[Specimen]:
         name = record.text("IMAGE").replace("\\", "/") or record.text("ID") or record.text("LM") or unnamed
         frame: Frame = "y-up" if dimensions == 2 and record.text("COMMENT") != _NOT_FLIPPED else "image"
         scale = _scale(file, record.keys.get("SCALE"))
-        specimens.append(Specimen(name, points, scheme, frame=frame, scale=scale, origin=file.at(record.line)))
+        # An ID that only repeats the name says nothing more.
+        known = {"ID": record.text("ID")} if record.text("ID") not in ("", name, without_ending(name)) else {}
+        specimens.append(
+            Specimen(name, points, scheme, frame=frame, scale=scale, origin=file.at(record.line), attributes=known)
+        )
     return specimens
 
 
@@ -186,7 +190,7 @@ def write(specimens: Sequence[Specimen], path: Path) -> None:
                     f"{describe(specimen)} has a line break in its name, which TPS cannot hold. Rename it."
                 )
             has_image = specimen.image is not None or is_image_name(specimen.name)
-            identity = without_ending(specimen.name)
+            identity = specimen.attributes.get("ID") or without_ending(specimen.name)
             while has_image and identity in taken:  # R makes the IDs row names, which must differ
                 identity += f"_{index}"
             taken.add(identity)

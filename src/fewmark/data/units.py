@@ -1,0 +1,27 @@
+"""Units of length, however they are spelt."""
+
+import math
+import re
+
+PIXELS = "px"
+
+_MILLIMETRES = {"nm": 1e-6, "um": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3, "in": 25.4}
+_PREFIXES = {"nano": "n", "micro": "u", "milli": "m", "centi": "c", "": ""}
+_SPELLINGS = {
+    **{f"{prefix}{word}": f"{letter}m" for prefix, letter in _PREFIXES.items() for word in ("metre", "meter")},
+    **dict.fromkeys(("\N{GREEK SMALL LETTER MU}m", "\N{GREEK SMALL LETTER MU}", "micron"), "um"),
+    **dict.fromkeys(("inch", "inche"), "in"),
+    **dict.fromkeys(("pixel", "pix"), PIXELS),
+}
+_PER_PIXEL = re.compile(r"\s*(/|per )\s*(px|pix|pixel)$")
+
+
+def unit_symbol(unit: str | None) -> str | None:
+    """ "um" for "µm" or "Microns", and likewise nm, mm, cm, m, in and px. Any other unit comes back in lower case."""
+    text = _PER_PIXEL.sub("", (unit or "").strip().casefold())
+    return _SPELLINGS.get(text.removesuffix("s"), text) or None
+
+
+def millimetres(unit: str | None) -> float:
+    """The length of one `unit`; NaN for pixels and unknown units."""
+    return _MILLIMETRES.get(unit_symbol(unit) or "", math.nan)
