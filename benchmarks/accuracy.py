@@ -86,7 +86,7 @@ def main_table(datasets, counts, peers):
 
 def turned(specimen, degrees, mirrored):
     """The image on a canvas that holds all of it, filled with its mean, and its points."""
-    pixels = read_image(specimen.image).pixels
+    pixels = read_image(specimen.image).grey
     pixels, points = (
         (pixels[:, ::-1], specimen.points * [-1, 1] + [pixels.shape[1] - 1, 0])
         if mirrored
@@ -116,7 +116,7 @@ def foreign_table(datasets, everything, counts):
     rng = np.random.default_rng(0)
     for data in datasets:
         strangers = [other for other in everything if other is not data and not {data.name, other.name} <= FACES]
-        shape = read_image(data.test[0].image).pixels.shape
+        shape = read_image(data.test[0].image).grey.shape
         images = [np.full(shape, 128, np.uint8), rng.integers(0, 256, shape, np.uint8)]
         images += [specimen.image for other in strangers for specimen in other.test[:4]]
         failed = [sum(not fits for fits in in_threads(data.locator(labels).locate_all, images)) for labels in counts]

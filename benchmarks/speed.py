@@ -65,7 +65,7 @@ def take_turns(contenders, truths, rounds):
 
 def train(pool):
     """From decoded images, as dlib's time is."""
-    images, shapes = [read_image(one.image).pixels for one in pool], np.array([one.points for one in pool])
+    images, shapes = [read_image(one.image).grey for one in pool], np.array([one.points for one in pool])
     fewmark.train(images[:3], shapes[:3], scheme=pool[0].scheme, jobs=1)  # compiles the kernels
     return timed(fewmark.train, images, shapes, scheme=pool[0].scheme, jobs=1)
 
@@ -76,7 +76,7 @@ def compare(dataset, ask_dlib, models, labels, rounds):
     split = json.loads((dataset / "split.json").read_text())
     pool, test = ([specimens[name] for name in names] for names in (split["pool"][:labels], split["test"]))
     paths, truths, given = [one.image for one in test], [one.points for one in test], read_boxes(dataset / "boxes.csv")
-    boxes, arrays = [given[one.name][0].ravel().tolist() for one in test], [read_image(path).pixels for path in paths]
+    boxes, arrays = [given[one.name][0].ravel().tolist() for one in test], [read_image(path).grey for path in paths]
 
     peer = ask_dlib("train", models, [one.image for one in pool], [one.points.tolist() for one in pool])
     seconds, locator = train(pool)

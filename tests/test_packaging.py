@@ -29,7 +29,7 @@ def python(*words, cwd, **variables):
 
 
 def declared(requirements):
-    return {re.match(r"[\w-]+", requirement)[0].lower() for requirement in requirements}
+    return {re.match(r"[\w-]+", requirement)[0].lower().replace("-", "_") for requirement in requirements}
 
 
 def imported():
@@ -44,7 +44,7 @@ def imported():
 def test_the_dependencies_are_what_the_source_imports():
     packages = {name.partition(".")[0] for name in imported()} - {"fewmark", *sys.stdlib_module_names}
     providers = packages_distributions()
-    used = {providers.get(name, [name])[0].lower() for name in packages}
+    used = {providers.get(name, [name])[0].lower().replace("-", "_") for name in packages}
     extras = PROJECT["optional-dependencies"]
     assert used - declared(extras["medical"] + extras["cluster"]) == declared(PROJECT["dependencies"])
 

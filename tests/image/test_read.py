@@ -26,7 +26,7 @@ def turned(path, orientation, pixels=RAMP):
 def test_exif_orientations(tmp_path, orientation, ending, kind):
     path = turned(tmp_path / f"a.{ending}", orientation, RAMP.astype(kind))
     expected = ImageOps.exif_transpose(PIL.Image.open(turned(tmp_path / "expected.png", orientation)))
-    assert np.abs(read_image(path).pixels - np.asarray(expected, float)).max() <= 2
+    assert np.abs(read_image(path).grey - np.asarray(expected, float)).max() <= 2
     assert image_size(path) == read_colour(path).size == expected.size
 
 
@@ -37,7 +37,7 @@ def test_a_reduced_jpeg_keeps_its_coordinates(tmp_path, orientation):
     path = turned(tmp_path / "a.jpg", orientation, np.dstack([spot] * 3))
     full, small = read_image(path), read_image(path, reduce=5)
     centres = [
-        image.to_coordinates(np.average(np.argwhere(image.pixels)[:, ::-1], 0, image.pixels[image.pixels > 0]))
+        image.to_coordinates(np.average(np.argwhere(image.grey)[:, ::-1], 0, image.grey[image.grey > 0]))
         for image in (full, small)
     ]
     assert small.affine[0, 0] == 4
@@ -49,11 +49,11 @@ def test_a_reduced_jpeg_keeps_its_coordinates(tmp_path, orientation):
 )
 def test_colour_modes(tmp_path, mode, ending):
     PIL.Image.fromarray(RAMP).convert(mode).save(tmp_path / f"a.{ending}")
-    assert np.abs(read_image(tmp_path / f"a.{ending}").pixels - RAMP.astype(float)).mean() < 1
+    assert np.abs(read_image(tmp_path / f"a.{ending}").grey - RAMP.astype(float)).mean() < 1
 
 
 def test_transparency_is_white():
-    assert as_image(np.array([[[9, 9, 9, 0], [9, 9, 9, 255]]], np.uint8)).pixels.tolist() == [[255, 9]]
+    assert as_image(np.array([[[9, 9, 9, 0], [9, 9, 9, 255]]], np.uint8)).grey.tolist() == [[255, 9]]
 
 
 @pytest.mark.parametrize("kind", ["u2", ">u2", "i2", "u4", "f4", "f8"])
@@ -62,7 +62,7 @@ def test_deep_tiffs_keep_their_values(tmp_path, kind, colour):
     values = RAMP.astype(int) * 13 + 1
     stored = (np.dstack([values] * 3) if colour else values).astype(kind)
     tifffile.imwrite(tmp_path / "a.tif", stored, photometric="rgb" if colour else "minisblack", compression="zlib")
-    assert np.allclose(read_image(tmp_path / "a.tif").pixels, values, rtol=1e-5)
+    assert np.allclose(read_image(tmp_path / "a.tif").grey, values, rtol=1e-5)
     assert np.ptp(read_colour(tmp_path / "a.tif")) == 255
 
 
@@ -72,7 +72,7 @@ def test_sixteen_bits_through_pillow(tmp_path, ending, colour):
     values = RAMP.astype(np.uint16) * 13
     image = SimpleITK.GetImageFromArray(np.dstack([values] * 3) if colour else values, isVector=colour)
     SimpleITK.WriteImage(image, str(tmp_path / f"a.{ending}"), True, -1, compressor="LZW" if ending == "tif" else "")
-    assert np.allclose(read_image(tmp_path / f"a.{ending}").pixels, values, rtol=1e-5)
+    assert np.allclose(read_image(tmp_path / f"a.{ending}").grey, values, rtol=1e-5)
 
 
 def test_gaps_take_their_neighbours_value():
@@ -110,3 +110,15 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path):
     path.write_bytes(data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
     with pytest.raises(FewmarkError, match="178 megapixels"):
         read_image(path)
+
+
+@pytest.mark.parametrize("ending", ["jpg", "png", "tif"])
+def test_colour_is_kept_and_grey_does_not_depend_on_it(tmp_path, ending):
+    rgb = np.dstack([RAMP, 255 - RAMP, RAMP // 2])
+    path = turned(tmp_path / f"a.{ending}", 1, rgb)
+    coloured, grey = read_image(path), read_image(path, colour=False)
+    assert np.abs(coloured.rgb - rgb.astype(int)).mean() < 1.5
+    assert np.abs(grey.pixels - rgb @ [0.299, 0.587, 0.114]).max() < 2
+    assert np.array_equal(coloured.grey, grey.pixels) and grey.grey is grey.pixels
+    assert coloured.sizes == grey.sizes == (61, 43) and coloured.dimensions == 2
+    assert np.array_equal(grey.rgb, np.dstack([grey.pixels] * 3))

@@ -46,7 +46,7 @@ def test_turned_and_mirrored_hands_are_found_and_wings_are_not(shared):
     pool, test = split(shared, "imm-hands")
     locator = fewmark.train(pool[:10])
     for number, specimen in enumerate(test[:4]):
-        pixels, pose = moved(read_image(specimen.image).pixels, 50 + 83 * number, mirrored=number % 2)
+        pixels, pose = moved(read_image(specimen.image).grey, 50 + 83 * number, mirrored=number % 2)
         (fit,) = locator.locate_all(pixels)
         assert error(fit.points, pose(specimen.points)) < 1.5 and fit.mirrored == number % 2
     assert locator.locate_all(split(shared, "flywing")[1][0].image) == []

@@ -110,7 +110,7 @@ def test_the_browser_gets_the_fitters_pixels_in_every_orientation(leaves, client
     Image.open(leaves.folder / "1.png").crop((0, 0, 200, 120)).save(path, exif=exif)
     shown = picture(client, "turned.jpg")
     assert np.array_equal(shown, ImageOps.exif_transpose(Image.open(path)))
-    assert np.array_equal(shown, read_image(path).pixels)
+    assert np.array_equal(shown, read_image(path).grey)
 
 
 @pytest.mark.parametrize("name", ["deep.png", "deep.dcm"])

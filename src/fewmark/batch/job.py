@@ -113,7 +113,7 @@ class Job:
     def _files(self, task: Task, source: Path | Image, specimens: Sequence[Specimen]) -> dict[Path, bytes]:
         writers: dict[Path, Callable[[Path], None]] = {}
         if task.mask:
-            image = as_image(source, self.locator.dimensions)
+            image = as_image(source, self.locator.dimensions, colour=False)
             writers[task.mask] = partial(write_mask, _labels(specimens, image), image)
         for specimen in specimens:
             if task.mesh and not specimen.failed:

@@ -129,7 +129,7 @@ def _from_mask(specimen: Specimen, read: Callable[[], Image], merge: bool) -> So
     mask = load()
     spacing = mask.spacing
     if specimen.image is not None:
-        image = read_image(specimen.image)
+        image = read_image(specimen.image, colour=False)
         check_same_grid(mask, image, specimen.origin, specimen.image)
         spacing = image.spacing
     if spacing and np.isclose(*spacing):

@@ -47,7 +47,7 @@ def boundaries(scheme: Scheme, dimensions: int) -> list[tuple[int, Array]]:
 def rasterise(scheme: Scheme, points: Array, like: Image) -> Array:
     """A label image on the grid of `like`. A region with a missing point stays empty; a smaller one lies on top."""
     regions = _regions(scheme, points)
-    labels = np.zeros(like.pixels.shape, np.min_scalar_type(max((region.label for region in regions), default=1)))
+    labels = np.zeros(like.sizes[::-1], np.min_scalar_type(max((region.label for region in regions), default=1)))
     indices = like.to_indices(points)
     for region in regions:
         if np.isfinite(region.size):

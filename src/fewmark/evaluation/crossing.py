@@ -133,7 +133,7 @@ def _try(locator: Locator, fast: bool, scene: _Scene) -> tuple[dict[int, Trial],
     paired = pair_up(truths, found if len(scene.boxes) else found[: len(truths)])
     trials = [Trial(truth, fit, scene.fold, spacing) for truth, fit in zip(truths, paired)]
     if boundaries(locator.scheme, locator.dimensions):
-        grid = read_mask(scene.mask) if scene.mask else as_image(source, locator.dimensions)
+        grid = read_mask(scene.mask) if scene.mask else as_image(source, locator.dimensions, colour=False)
         trials = [_with_overlaps(trial, grid, is_mask=bool(scene.mask) and len(trials) == 1) for trial in trials]
     return dict(zip(scene.truths, trials)), max(0, len(found) - len(truths))
 

@@ -1,4 +1,4 @@
-"""Pixels of any type and colour to the grey values that an Image holds."""
+"""Pixel values: from whatever a file stores to what an Image holds, and from that to grey or to bytes."""
 
 import numpy as np
 import PIL.Image
@@ -9,27 +9,36 @@ from fewmark.errors import FewmarkError
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)  # ITU-R 601, as in JPEG and Pillow
 
 
-def to_grey(pixels: Array, dimensions: int, name: object) -> Array:
-    """`dimensions` axes and perhaps one of 1 to 4 channels, to C-contiguous, finite uint8 or float32."""
-    coloured = pixels.ndim == dimensions + 1 and pixels.shape[-1] <= 4
-    if not (coloured or pixels.ndim == dimensions) or not pixels.size or pixels.dtype.kind not in "buif":
+def standardised(stored: Array, dimensions: int, name: object, colour: bool = True) -> Array:
+    """`dimensions` axes and perhaps one of 1 to 4 channels, to opaque, finite uint8 or float32.
+
+    The result is grey, or RGB if the stored values are in colour, `colour` is set and `dimensions` is 2.
+    """
+    has_channels = stored.ndim == dimensions + 1 and stored.shape[-1] <= 4
+    if not (has_channels or stored.ndim == dimensions) or not stored.size or stored.dtype.kind not in "buif":
         wanted = "(height, width) or (height, width, 3)" if dimensions == 2 else "(z, y, x)"
-        raise FewmarkError(f"{name}: has shape {pixels.shape} and type {pixels.dtype}. Give numbers shaped {wanted}.")
-    if coloured:
-        pixels = _mix_channels(pixels)
-    if pixels.dtype == np.uint8:
-        return np.ascontiguousarray(pixels)
-    if pixels.dtype == bool:
-        return np.ascontiguousarray(pixels * np.uint8(255))
-    values = np.ascontiguousarray(pixels, np.float32)
-    return _fill_gaps(values, name) if pixels.dtype.kind == "f" else values
+        raise FewmarkError(f"{name}: has shape {stored.shape} and type {stored.dtype}. Give numbers shaped {wanted}.")
+    pixels = stored * np.uint8(255) if stored.dtype == bool else stored
+    if has_channels:
+        pixels = _on_white(pixels) if pixels.shape[-1] in (2, 4) else pixels
+        if pixels.shape[-1] == 1:
+            pixels = pixels[..., 0]
+        elif not colour or dimensions == 3:
+            pixels = luma(pixels)
+    pixels = contiguous(pixels)
+    return _fill_gaps(pixels, dimensions, name) if stored.dtype.kind == "f" else pixels
 
 
-def on_white(picture: PIL.Image.Image) -> PIL.Image.Image:
-    """An 8-bit picture with its transparent parts white, as a browser shows it."""
-    if not picture.has_transparency_data:
-        return picture
-    return PIL.Image.alpha_composite(PIL.Image.new("RGBA", picture.size, "white"), picture.convert("RGBA"))
+def contiguous(pixels: Array) -> Array:
+    """C-contiguous uint8 or float32, the two types that the kernels are compiled for. Copied only if need be."""
+    return np.ascontiguousarray(pixels, np.uint8 if pixels.dtype == np.uint8 else np.float32)
+
+
+def luma(rgb: Array) -> Array:
+    """(..., 3) colours to grey values."""
+    if rgb.dtype == np.uint8 and rgb.ndim == 3:
+        return np.asarray(PIL.Image.fromarray(rgb).convert("L"))
+    return rgb.astype(np.float32, copy=False) @ _LUMA
 
 
 def to_bytes(pixels: Array) -> Array:
@@ -42,24 +51,24 @@ def to_bytes(pixels: Array) -> Array:
     return np.clip((pixels - np.float32(low)) * np.float32(255 / (high - low or 1)) + 0.5, 0, 255).astype(np.uint8)
 
 
-def _mix_channels(pixels: Array) -> Array:
-    channels = pixels.shape[-1]
-    if channels == 1:
-        return pixels[..., 0]
+def _on_white(pixels: Array) -> Array:
+    """Grey or RGB with alpha, less the alpha: transparent parts are white, as a browser shows them."""
+    values, alpha = pixels[..., :-1], pixels[..., -1:]
     if pixels.dtype == np.uint8 and pixels.ndim == 3:
-        return np.asarray(on_white(PIL.Image.fromarray(pixels)).convert("L"))
-    grey = pixels[..., 0] if channels == 2 else pixels[..., :3].astype(np.float32, copy=False) @ _LUMA
-    if channels == 3:
-        return grey
-    opacity = pixels[..., -1] / np.float32(np.nanmax(pixels[..., -1]) or 1)
-    return grey * opacity + np.nanmax(grey) * (1 - opacity)
+        picture = PIL.Image.fromarray(pixels).convert("RGBA")
+        flat = PIL.Image.alpha_composite(PIL.Image.new("RGBA", picture.size, "white"), picture)
+        return np.asarray(flat.convert("RGB"))[..., : values.shape[-1]]
+    white = np.nanmax(luma(values) if values.shape[-1] == 3 else values)
+    opacity = alpha / np.float32(np.nanmax(alpha) or 1)
+    return values * opacity + white * (1 - opacity)
 
 
-def _fill_gaps(values: Array, name: object) -> Array:
+def _fill_gaps(values: Array, dimensions: int, name: object) -> Array:
     """Each NaN or infinity takes the value of the nearest number, so that a gap adds no edge of its own."""
-    gaps = ~np.isfinite(values)
-    if not gaps.any():
+    finite = np.isfinite(values)
+    if finite.all():
         return values
+    gaps = ~finite.all(axis=tuple(range(dimensions, values.ndim)))
     if gaps.all():
         raise FewmarkError(f"{name}: every pixel is NaN or infinite. Export the image again.")
     from scipy.ndimage import distance_transform_edt

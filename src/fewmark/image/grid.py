@@ -7,14 +7,15 @@ from functools import cached_property, lru_cache
 import numpy as np
 
 from fewmark.arrays import Array
+from fewmark.image.grey import contiguous, luma, to_bytes
 
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """Grey values on a grid, in 2-D or 3-D."""
+    """Grey values or colours on a grid, in 2-D or 3-D."""
 
     pixels: Array
-    """(y, x) or (z, y, x), C-contiguous and finite: uint8, or else float32 on any scale."""
+    """(y, x), (y, x, 3) or (z, y, x), and finite: uint8, or else on any scale."""
     affine: Array
     """(d + 1, d + 1), from an index in x, y[, z] order to coordinates: pixels in 2-D, LPS millimetres in 3-D."""
     spacing: tuple[float, float] | None = None
@@ -22,7 +23,23 @@ class Image:
 
     @property
     def dimensions(self) -> int:
-        return self.pixels.ndim
+        return len(self.affine) - 1
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """The number of pixels along x, y[, z]."""
+        return self.pixels.shape[self.dimensions - 1 :: -1]
+
+    @cached_property
+    def grey(self) -> Array:
+        """(y, x) or (z, y, x), C-contiguous uint8 or float32."""
+        return contiguous(luma(self.pixels) if self.pixels.ndim > self.dimensions else self.pixels)
+
+    @cached_property
+    def rgb(self) -> Array:
+        """(y, x, 3) uint8, of a 2-D image. Deeper values are stretched to fill the range."""
+        values = to_bytes(self.pixels)
+        return values if values.ndim == 3 else np.dstack([values] * 3)
 
     @cached_property
     def to_index(self) -> Array:
@@ -38,7 +55,7 @@ class Image:
     def corners(self) -> Array:
         """(2 ** d, d) coordinates of the centres of the corner pixels."""
         unit = np.indices((2,) * self.dimensions).reshape(self.dimensions, -1).T
-        return self.to_coordinates(unit * (np.array(self.pixels.shape[::-1]) - 1))
+        return self.to_coordinates(unit * (np.array(self.sizes) - 1))
 
     def to_coordinates(self, indices: Array) -> Array:
         """(..., d) indices in x, y[, z] order to coordinates."""

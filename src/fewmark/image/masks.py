@@ -64,7 +64,7 @@ def write_mask(labels: Array, like: Image, path: AnyPath) -> None:
 
 def check_same_grid(mask: Image, image: Image, mask_name: object, image_name: object) -> None:
     """Refuse a mask whose voxels are not its image's. The axes of the two may be stored in different orders."""
-    if mask.dimensions == image.dimensions and sorted(mask.pixels.shape) == sorted(image.pixels.shape):
+    if mask.dimensions == image.dimensions and sorted(mask.sizes) == sorted(image.sizes):
         gaps = np.linalg.norm(image.to_indices(mask.corners)[:, None] - image.to_indices(image.corners), axis=-1)
         if gaps.min(axis=1).max() < 0.25:
             return
@@ -75,7 +75,7 @@ def check_same_grid(mask: Image, image: Image, mask_name: object, image_name: ob
 
 
 def _describe(image: Image) -> str:
-    size = " x ".join(map(str, image.pixels.shape[::-1]))
+    size = " x ".join(map(str, image.sizes))
     if image.dimensions == 2:
         return size
     first, last = (", ".join(f"{value:.5g}" for value in corner) for corner in image.corners[[0, -1]])

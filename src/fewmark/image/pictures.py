@@ -12,11 +12,11 @@ from PIL import ExifTags, ImageFile
 
 from fewmark.arrays import Array
 from fewmark.errors import FewmarkError
-from fewmark.image.grey import on_white, to_grey
 from fewmark.image.grid import Image
 from fewmark.image.tiff import read_deep_tiff, too_large
 
-PICTURE_ENDINGS = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm")
+_JPEG_ENDINGS = (".jpg", ".jpeg", ".jpe", ".jfif")
+PICTURE_ENDINGS = (*_JPEG_ENDINGS, ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm")
 
 # Pillow refuses above 178 megapixels, which is our stated limit too; its warning at half of that is noise here.
 warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
@@ -55,16 +55,23 @@ def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
         raise FewmarkError(f"{path}: is damaged or cut short ({error}). Copy or export it again.") from error
 
 
-def read_picture(path: Path, reduce: float = 1) -> Image:
-    """Grey values. A JPEG is decoded at 1/2, 1/4 or 1/8 of its size where `reduce` allows."""
+def read_stored(path: Path, reduce: float = 1, colour: bool = True) -> Image:
+    """A picture, upright, with its values as stored: of any type, and perhaps with a last axis of channels.
+
+    A JPEG is decoded at 1/2, 1/4 or 1/8 of its size where `reduce` allows. Without `colour`, it may be left out.
+    """
     if (values := deep_tiff(path)) is not None:
-        return Image(to_grey(values, 2, path), np.eye(3))
+        return Image(values, np.eye(3))
     with opened(path) as picture:
         if picture.format in ("JPEG", "MPO"):
-            return _read_jpeg(picture, reduce)
+            return _read_jpeg(picture, reduce, colour)
         if _has_deep_colour(picture):
-            return Image(to_grey(_deep_colour(picture, path), 2, path), np.eye(3))
-        return from_pillow(picture, path)
+            return Image(_deep_colour(picture, path), np.eye(3))
+        return from_pillow(picture, colour)
+
+
+def is_jpeg(path: Path) -> bool:
+    return path.name.lower().endswith(_JPEG_ENDINGS)
 
 
 def deep_tiff(path: Path) -> Array | None:
@@ -73,17 +80,20 @@ def deep_tiff(path: Path) -> Array | None:
     return None if deep is None else _turned(deep[0], _TURNS.get(deep[1], _UPRIGHT))
 
 
-def from_pillow(picture: PIL.Image.Image, name: object) -> Image:
-    if is_deep(picture):
-        return Image(to_grey(upright(np.asarray(picture), picture), 2, name), np.eye(3))
-    flat = on_white(picture)
-    grey = flat.getchannel("L") if flat.mode in ("L", "LAB") else flat.convert("L")
-    return Image(to_grey(upright(np.asarray(grey), picture), 2, name), np.eye(3))
+def from_pillow(picture: PIL.Image.Image, colour: bool = True) -> Image:
+    """A Pillow image, upright, as grey or RGB values with any alpha."""
+    return Image(upright(np.asarray(_in_plain_mode(picture, colour)), picture), np.eye(3))
 
 
-def is_deep(picture: PIL.Image.Image) -> bool:
-    """Whether it has more than 8 bits a channel, which Pillow's conversions would clip. Ask before loading."""
-    return picture.mode[0] in "IF" or _has_deep_colour(picture)
+def _in_plain_mode(picture: PIL.Image.Image, colour: bool) -> PIL.Image.Image:
+    if picture.mode[0] in "IF":  # more than 8 bits, which Pillow's conversions would clip
+        return picture
+    if picture.mode == "LAB":
+        return picture.getchannel("L")
+    is_grey = PIL.Image.getmodebase(picture.mode) == "L"
+    mode = "L" if is_grey or not (colour or picture.has_transparency_data) else "RGB"
+    mode += "A" * picture.has_transparency_data
+    return picture if picture.mode == mode else picture.convert(mode)
 
 
 def upright(pixels: Array, picture: PIL.Image.Image) -> Array:
@@ -105,19 +115,17 @@ def _turn(picture: PIL.Image.Image) -> tuple[bool, int, int]:
     return _TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1), _UPRIGHT)
 
 
-def _read_jpeg(picture: ImageFile.ImageFile, reduce: float) -> Image:
+def _read_jpeg(picture: ImageFile.ImageFile, reduce: float, colour: bool) -> Image:
     (width, height), full = picture.size, np.array(upright_size(picture))
     shrink = max(factor for factor in (1, 2, 4, 8) if factor == 1 or factor <= min(reduce, width, height))
-    drafted = picture.draft("L", (width // shrink, height // shrink))
+    drafted = picture.draft(None if colour else "L", (width // shrink, height // shrink))
     shrink = round(width / drafted[1][2]) if drafted else 1
-    pixels = np.ascontiguousarray(
-        upright(np.asarray(picture if picture.mode == "L" else picture.convert("L")), picture)
-    )
+    image = from_pillow(picture, colour)
     # The last stored block may be partial, and a flip brings it to the front.
-    overhang = (np.array(pixels.shape[::-1]) * shrink - full) * (np.array(_turn(picture)[1:]) < 0)
+    overhang = (np.array(image.sizes) * shrink - full) * (np.array(_turn(picture)[1:]) < 0)
     affine = np.diag([shrink, shrink, 1.0])
     affine[:2, 2] = (shrink - 1) / 2 - overhang
-    return Image(pixels, affine)
+    return Image(image.pixels, affine)
 
 
 def _has_deep_colour(picture: PIL.Image.Image) -> bool:

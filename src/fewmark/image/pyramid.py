@@ -42,10 +42,10 @@ class Pyramid:
         A hasty pyramid of a large picture reads only one row in four.
         """
         to_index, pitches = image.to_index, image.pitches
-        sizes = image.pixels.shape[::-1]
+        sizes = image.sizes
         factors = [min(_power_below(finest * _SHARPNESS / pitch), size) for pitch, size in zip(pitches, sizes)]
         start, counts = _blocks(to_index, bounds, sizes, factors)
-        solid = image.pixels.reshape(-1, *image.pixels.shape[-2:])
+        solid = image.grey.reshape(-1, *image.grey.shape[-2:])
         flat = 3 - image.dimensions
         layout = np.array([start + [0] * flat, factors + [1] * flat, counts + [1] * flat])[:, ::-1].copy()
         skip = 4 if hasty and factors[1] % 4 == 0 else 1

@@ -1,5 +1,6 @@
 """Images as users have them: a file, a DICOM series, an array or another library's image."""
 
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from fewmark.arrays import AnyPath
 from fewmark.errors import FewmarkError
 from fewmark.image import medical, pictures
 from fewmark.image.dicom import is_dicom, is_series
-from fewmark.image.grey import on_white, to_bytes, to_grey
+from fewmark.image.grey import standardised
 from fewmark.image.grid import Image
 
 __all__ = ["IMAGE_ENDINGS", "as_image", "image_size", "is_dicom", "is_series", "read_colour", "read_image"]
@@ -20,18 +21,20 @@ IMAGE_ENDINGS = pictures.PICTURE_ENDINGS + medical.MEDICAL_ENDINGS
 """In lower case, for `name.lower().endswith`: ".nii.gz" is one of them."""
 
 
-def read_image(path: AnyPath, reduce: float = 1) -> Image:
-    """The grey values of a picture, a volume, or a folder that holds a DICOM series.
+def read_image(path: AnyPath, reduce: float = 1, colour: bool = True) -> Image:
+    """A picture, a volume, or a folder that holds a DICOM series. Without `colour` it comes in grey, which is quicker.
 
     `reduce` is the largest shrink that the caller accepts. Coordinates stay those of the full picture.
     """
     path = Path(path)
-    if is_picture(path):
-        return pictures.read_picture(path, reduce)
-    return _grey(medical.read_stored(path), path)
+    image = _decode(path, reduce, colour)
+    if image.pixels.ndim == 3 and pictures.is_jpeg(path):
+        # A JPEG stores its grey, and mixing it again from rounded colours would make fits depend on `colour`.
+        vars(image)["grey"] = _decode(path, reduce, colour=False).pixels
+    return image
 
 
-def as_image(source: Any, dimensions: int = 2, reduce: float = 1) -> Image:
+def as_image(source: Any, dimensions: int = 2, reduce: float = 1, colour: bool = True) -> Image:
     """An Image from a path, an array, a Pillow or SimpleITK image, or an Image. Grey uint8 arrays are not copied.
 
     An array is (y, x[, channel]) or (z, y, x), and its coordinates are its indices.
@@ -40,13 +43,17 @@ def as_image(source: Any, dimensions: int = 2, reduce: float = 1) -> Image:
     if isinstance(source, Image):
         image = source
     elif isinstance(source, str | PathLike):
-        image, name = read_image(source, reduce), source
+        image, name = read_image(source, reduce, colour), source
     elif isinstance(source, PIL.Image.Image):
-        image = pictures.from_pillow(source, name)
+        image = _standardised(pictures.from_pillow(source, colour), name, colour)
     elif hasattr(source, "GetDirection"):
-        image = _grey(medical.from_itk(source, name), name)
+        image = _standardised(medical.from_itk(source, name), name, colour)
     else:
-        return Image(to_grey(np.asarray(source), dimensions, name), np.eye(dimensions + 1))
+        return _standardised(Image(np.asarray(source), np.eye(dimensions + 1)), name, colour)
+    return _with_dimensions(image, dimensions, name)
+
+
+def _with_dimensions(image: Image, dimensions: int, name: object) -> Image:
     if image.dimensions != dimensions:
         raise FewmarkError(
             f"{name}: is {image.dimensions}-D, but the landmarks are {dimensions}-D. Give a {dimensions}-D image."
@@ -58,20 +65,15 @@ def image_size(path: AnyPath) -> tuple[int, int]:
     """(width, height) as a viewer shows it."""
     path = Path(path)
     if not _is_for_pillow(path):
-        height, width = as_image(path).pixels.shape
+        width, height = as_image(path, colour=False).sizes
         return width, height
     with pictures.opened(path) as picture:
         return pictures.upright_size(picture)
 
 
 def read_colour(path: AnyPath) -> PIL.Image.Image:
-    """The pixels of `read_image` in 8-bit RGB, for display. Deeper images come in grey, stretched to fill the range."""
-    path = Path(path)
-    if _is_for_pillow(path):
-        with pictures.opened(path) as picture:
-            if not pictures.is_deep(picture):
-                return PIL.Image.fromarray(pictures.upright(np.asarray(on_white(picture).convert("RGB")), picture))
-    return PIL.Image.fromarray(to_bytes(as_image(path).pixels)).convert("RGB")
+    """A 2-D image's `rgb`, for display."""
+    return PIL.Image.fromarray(_with_dimensions(_decode(Path(path)), 2, path).rgb)
 
 
 def is_picture(path: Path) -> bool:
@@ -86,5 +88,10 @@ def _is_for_pillow(path: Path) -> bool:
     return is_picture(path) and pictures.deep_tiff(path) is None
 
 
-def _grey(stored: Image, name: object) -> Image:
-    return Image(to_grey(stored.pixels, len(stored.affine) - 1, name), stored.affine, stored.spacing)
+def _decode(path: Path, reduce: float = 1, colour: bool = True) -> Image:
+    stored = pictures.read_stored(path, reduce, colour) if is_picture(path) else medical.read_stored(path)
+    return _standardised(stored, path, colour)
+
+
+def _standardised(stored: Image, name: object, colour: bool) -> Image:
+    return replace(stored, pixels=standardised(stored.pixels, stored.dimensions, name, colour))

@@ -31,7 +31,7 @@ class Impression:
 
 
 def look_of(image: Image) -> Array:
-    small = PIL.Image.fromarray(image.pixels).resize((_THUMBNAIL, _THUMBNAIL), PIL.Image.Resampling.BOX)
+    small = PIL.Image.fromarray(image.grey).resize((_THUMBNAIL, _THUMBNAIL), PIL.Image.Resampling.BOX)
     return _unit(np.asarray(small, dtype=float).ravel())
 
 

@@ -19,7 +19,7 @@ class Folder:
         self.left_out: list[str] = []
         """Links to files beyond the folder, and names that a table cannot hold."""
         self.unreadable: set[str] = set()
-        self._read = lru_cache(maxsize=2)(lambda path, modified: as_image(path))
+        self._read = lru_cache(maxsize=2)(lambda path, modified: as_image(path, colour=False))
         self.rescan()
         if not self.paths:
             cause = "holds only links to images elsewhere" if self.left_out else "holds no images"

@@ -64,7 +64,7 @@ class Survey:
     def _look(self, name: str) -> Array:
         if name not in self._looks:
             try:
-                self._looks[name] = look_of(as_image(self._folder.path(name), reduce=8))
+                self._looks[name] = look_of(as_image(self._folder.path(name), reduce=8, colour=False))
             except FewmarkError:
                 self._folder.unreadable.add(name)
                 raise

@@ -127,10 +127,10 @@ class Locator:
         """The fast search if it is asked for, and then the thorough one, for where that finds nothing."""
         plan, image = self.searcher.plan(fast), None
         if plan.fast:
-            image = as_image(source, self.dimensions, 1.4 * scale * plan.finders[-1].step)
+            image = as_image(source, self.dimensions, 1.4 * scale * plan.finders[-1].step, colour=False)
             yield Referee(self.searcher, True, self.fast_calibration.bars, Grid.of(image), pins), image
         if image is None or (self.dimensions == 2 and max(image.pitches) > 1):
-            image = as_image(source, self.dimensions)
+            image = as_image(source, self.dimensions, colour=False)
         yield Referee(self.searcher, False, self.calibration.bars, Grid.of(image), pins), image
 
     def _posed(self, points: Array) -> tuple[Array, Pose]:

@@ -99,7 +99,7 @@ class _Training:
 
     def _read(self, index: int) -> tuple[Pyramid, Grid]:
         """Only what training reads of the image is kept."""
-        image, shape = as_image(self.labels.images[index], self.dimensions), self.labels.shapes[index]
+        image, shape = as_image(self.labels.images[index], self.dimensions, colour=False), self.labels.shapes[index]
         grid, size = Grid.of(image), diagonal(shape)
         if (np.abs(grid.fractions(shape) - 0.5) > 0.5).any(axis=1).sum() > np.isfinite(shape[:, 0]).sum() / 2:
             raise FewmarkError(

@@ -142,7 +142,7 @@ class Grid:
 
     @classmethod
     def of(cls, image: Image) -> "Grid":
-        sizes = image.pixels.shape[::-1]
+        sizes = image.sizes
         extent = math.hypot(*(size * pitch for size, pitch in zip(sizes, image.pitches)))
         return cls(image.to_index, np.array(sizes), extent)
 
