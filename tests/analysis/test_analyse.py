@@ -115,3 +115,10 @@ def test_failed_and_nearly_empty_specimens_are_named_and_groups_stay_with_the_re
 def test_what_cannot_be_analysed_is_refused(shapes, message):
     with pytest.raises(FewmarkError, match=message):
         analyse(shapes)
+
+
+def test_repeats_of_a_few_individuals_are_not_classes():
+    rng = np.random.default_rng(0)
+    people = rng.normal(size=(12, 2)) + 0.03 * rng.normal(size=(7, 12, 2))
+    shapes = people.repeat(10, axis=0) + 0.002 * rng.normal(size=(70, 12, 2))
+    assert analyse(shapes).classes.count == len(fewmark.ShapeModel.fit(shapes).weights) == 1

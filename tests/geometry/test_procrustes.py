@@ -3,11 +3,12 @@ import json
 import numpy as np
 import pytest
 from populations import population, posed
+from scipy.linalg import orthogonal_procrustes
 from scipy.spatial.transform import Rotation
 
 import fewmark
 from fewmark.errors import FewmarkError
-from fewmark.geometry.pose import fit_pose
+from fewmark.geometry.pose import fit_pose, procrustes_rotation
 from fewmark.geometry.procrustes import METHODS, align
 from fewmark.geometry.rotations import best_rotations
 
@@ -102,3 +103,13 @@ def with_values(index, value):
 def test_bad_shapes_are_named(shapes, message):
     with pytest.raises(FewmarkError, match=message):
         align(shapes)
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_a_rotation_of_either_hand_or_of_the_hand_asked_for(dimensions):
+    sources, targets = np.random.default_rng(0).normal(size=(2, 12, 6, dimensions))
+    free = np.array([orthogonal_procrustes(*pair)[0] for pair in zip(sources, targets)])
+    cross, hands = sources.mT @ targets, np.linalg.det(free) < 0
+    np.testing.assert_allclose(procrustes_rotation(cross, None), free, atol=1e-9)
+    np.testing.assert_allclose(procrustes_rotation(cross, hands), free, atol=1e-9)
+    np.testing.assert_allclose(np.linalg.det(procrustes_rotation(cross, True)), -1)

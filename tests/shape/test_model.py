@@ -2,6 +2,7 @@ import dataclasses
 import subprocess
 import sys
 import tracemalloc
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -11,7 +12,9 @@ from scipy.optimize import minimize
 from fewmark import FewmarkError, ShapeModel
 from fewmark.geometry.pose import fit_pose, pose_directions
 from fewmark.geometry.procrustes import METHODS
+from fewmark.shape.classes import likeliest
 from fewmark.shape.limits import Box, Ellipsoid
+from fewmark.shape.options import ShapeOptions
 
 
 def two_classes(count, dimensions, seed=0):
@@ -199,11 +202,36 @@ def test_a_model_is_plain_frozen_data():
     assert {type(leaf) for leaf in leaves(model)} <= {np.ndarray, float, int, str}
 
 
-def test_a_model_needs_none_of_scipy_s_slow_imports():
+def test_a_model_of_a_few_examples_is_fitted_and_conditioned_without_scipy_s_slow_imports():
     code = (
         "import sys, numpy, fewmark;"
-        "model = fewmark.ShapeModel.fit(numpy.random.default_rng(0).normal(size=(30, 5, 2)), components=2);"
-        "model.nearest_plausible(model.mean[::-1]);"
+        "model = fewmark.ShapeModel.fit(numpy.random.default_rng(0).normal(size=(10, 5, 2)));"
+        "model.condition(model.mean).covariances;"
         "print([name for name in ('stats', 'special', 'optimize', 'spatial') if 'scipy.' + name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
+
+
+def test_every_mode_that_was_asked_for_is_conditioned_on():
+    rng = np.random.default_rng(0)
+    shapes = rng.normal(size=(70, 2)) + 0.01 * rng.normal(size=(121, 70, 2))
+    model = ShapeModel.fit(shapes, modes=120, elastic=0, components=1)
+    hidden = shapes[0].copy()
+    hidden[:3] = np.nan  # the other points fix all 120 parameters, but not the noise beyond 64
+    assert len(model.gaussian.modes) == 120
+    np.testing.assert_allclose(model.condition(hidden).points, shapes[0], atol=5e-4)
+
+
+def test_spelling_out_the_defaults_changes_nothing():
+    shapes = np.concatenate([population(20, seed=1), population(20, seed=1)[:, [1, 0, *range(2, 12)]]])
+    plain = ShapeModel.fit(shapes)
+    spelt = ShapeModel.fit(shapes, **vars(ShapeOptions()) | {"modes": 64, "smoothing": "paper"})
+    assert len(plain.weights) > 1
+    np.testing.assert_array_equal(spelt.variances, plain.variances)
+    np.testing.assert_array_equal(spelt.mixture.covariances, plain.mixture.covariances)
+
+
+def test_the_likeliest_class_weighs_its_evidence_by_its_share():
+    posteriors = [SimpleNamespace(log_evidence=np.log(evidence)) for evidence in (1, 3)]
+    assert likeliest(np.array([0.7, 0.3]), posteriors) is posteriors[1]
+    assert likeliest(np.array([0.8, 0.2]), posteriors) is posteriors[0]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.density import Mixture
+from fewmark.shape.class_count import class_mixture
 
 _LEAST_MEMBERS = 5
 
@@ -36,7 +36,7 @@ def classify(scores: Array, count: int | None = None, components: int | None = N
     or three where the third is nearly as large as the second.
     """
     leading = scores[:, : components or _leading_count(scores)]
-    mixture = Mixture.fit(leading, count)
+    mixture = class_mixture(scores, leading.shape[1], count)
     while True:
         probabilities = mixture.responsibilities(leading)
         sizes = np.bincount(probabilities.argmax(axis=1), minlength=len(mixture.weights))
@@ -44,7 +44,7 @@ def classify(scores: Array, count: int | None = None, components: int | None = N
         real = max(1, int(np.count_nonzero(sizes >= _LEAST_MEMBERS)))
         if count or real == len(sizes):
             return Classes(probabilities[:, np.argsort(-sizes, kind="stable")], leading.shape[1])
-        mixture = Mixture.fit(leading, real)
+        mixture = class_mixture(scores, leading.shape[1], real)
 
 
 def _leading_count(scores: Array) -> int:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.errors import FewmarkError
+from fewmark.geometry.pose import procrustes_rotation
 
 Kind = Literal["riemannian", "partial", "full"]
 
@@ -42,7 +43,4 @@ def _preshapes(shapes: Array) -> Array:
 def _cosines(first: Array, second: Array) -> Array:
     """(m, k): the largest inner product over all rotations."""
     cross = np.tensordot(first, second, (1, 1)).transpose(0, 2, 1, 3)
-    if first.shape[2] == 2:
-        return np.hypot(cross[..., 0, 0] + cross[..., 1, 1], cross[..., 0, 1] - cross[..., 1, 0])
-    strengths = np.linalg.svdvals(cross)
-    return strengths[..., :-1].sum(axis=-1) + np.sign(np.linalg.det(cross)) * strengths[..., -1]
+    return np.einsum("mkij,mkij->mk", cross, procrustes_rotation(cross))

@@ -15,7 +15,7 @@ from fewmark.analysis.tracks import Splines, Tracks
 from fewmark.arrays import Array
 from fewmark.data.scheme import Curve
 from fewmark.errors import FewmarkError
-from fewmark.geometry.pose import pose_directions
+from fewmark.geometry.pose import pose_directions, procrustes_rotation
 from fewmark.geometry.warp import bending_matrix
 
 Criterion = Literal["bending", "procrustes"]
@@ -140,9 +140,9 @@ def _newton_steps(cost: _Cost, sliders: Array, shapes: Array, velocities: Array)
 def _carry(shapes: Array, source: Array, target: Array) -> Array:
     """`shapes` under the poses that take `source` exactly onto the centred `target`; all are (m, n, d)."""
     centres = source.mean(axis=1, keepdims=True)
-    left, strengths, right = np.linalg.svd((source - centres).mT @ target)
-    scales = strengths.sum(axis=1) / np.sum((source - centres) ** 2, axis=(1, 2))
-    return (shapes - centres) @ (left @ right) * scales[:, None, None]
+    turns = procrustes_rotation((source - centres).mT @ target)
+    scales = np.linalg.norm(target, axis=(1, 2)) / np.linalg.norm(source - centres, axis=(1, 2))
+    return (shapes - centres) @ turns * scales[:, None, None]
 
 
 def _check(shapes: Array, tracks: Tracks, criterion: str) -> None:

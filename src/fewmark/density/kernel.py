@@ -1,9 +1,9 @@
 """Kernel density estimation with the data's own covariance (Cootes & Taylor 1999, section 3.2)."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from fewmark.arrays import Array
@@ -89,31 +89,13 @@ def _cross_validated_bandwidth(white: Array) -> float:
     distinct, counts = white[firsts[order]], counts[order]
     left_out = _some(len(distinct), max(200, _PAIRS_PER_TRIAL // len(distinct)))
 
-    def likelihood(log_width: float) -> float:
+    def cost(log_width: float) -> float:
         widths = np.full(len(distinct), np.exp(log_width))
-        return float(counts[left_out] @ log_kernel_sums(distinct[left_out], distinct, widths, counts, left_out))
+        return -float(counts[left_out] @ log_kernel_sums(distinct[left_out], distinct, widths, counts, left_out))
 
-    return float(np.exp(_peak(likelihood, np.log(len(white)) / -(white.shape[1] + 4))))
-
-
-def _peak(function: Callable[[float], float], start: float) -> float:
-    """Walk uphill from `start`, then close in on the maximum by parabolas."""
-    values: dict[float, float] = {}
-
-    def at(x: float) -> float:
-        return values[x] if x in values else values.setdefault(x, function(x))
-
-    centre = start
-    for step in (0.5, 0.0625):
-        for _ in range(24):
-            best = max((centre, centre - step, centre + step), key=at)
-            if best == centre:
-                break
-            centre = best
-        below, middle, above = at(centre - step), at(centre), at(centre + step)
-        if middle > max(below, above):
-            centre += 0.5 * step * (above - below) / (2 * middle - below - above)
-    return centre
+    scott = np.log(len(white)) / -(white.shape[1] + 4)  # the rule for normal samples; clustered ones need far less
+    best = scipy.optimize.minimize_scalar(cost, bounds=(scott - 12, scott + 3), options={"xatol": 0.02})
+    return float(np.exp(best.x))
 
 
 def _local_factors(white: Array, bandwidth: float, most: int) -> Array:

@@ -5,12 +5,13 @@ from functools import cached_property
 from numbers import Integral
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from fewmark.arrays import Array
 from fewmark.density.em import Components
 from fewmark.density.fitting import SMOOTHINGS, Fitter
-from fewmark.density.samples import Seed, Whitening, as_points, as_samples, log_sum_exp
+from fewmark.density.samples import Seed, Whitening, as_points, as_samples
 from fewmark.errors import FewmarkError
 
 _BLOCK = 4096
@@ -93,12 +94,11 @@ class Mixture:
 
     def log_pdf(self, points: ArrayLike) -> Array:
         """The log density at (..., d) points."""
-        return log_sum_exp(self._log_parts(points))
+        return scipy.special.logsumexp(self._log_parts(points), axis=-1)
 
     def responsibilities(self, points: ArrayLike) -> Array:
         """(..., K) the probability that each point came from each component."""
-        parts = self._log_parts(points)
-        return np.exp(parts - log_sum_exp(parts)[..., None])
+        return scipy.special.softmax(self._log_parts(points), axis=-1)
 
     def gradient(self, points: ArrayLike) -> Array:
         """(..., d) the gradient of the log density."""

@@ -33,13 +33,6 @@ def as_points(points: ArrayLike, dimensions: int) -> tuple[Array, tuple[int, ...
     return array.reshape(-1, dimensions), array.shape[:-1]
 
 
-def log_sum_exp(logs: Array, axis: int = -1) -> Array:
-    """log(sum(exp(logs))) without underflow."""
-    peak = np.nan_to_num(logs.max(axis=axis, keepdims=True))
-    with np.errstate(divide="ignore"):
-        return np.log(np.exp(logs - peak).sum(axis=axis)) + peak.squeeze(axis)
-
-
 @dataclass(frozen=True, eq=False)
 class Whitening:
     """The linear map under which samples have zero mean and unit covariance."""

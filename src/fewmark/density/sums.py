@@ -4,9 +4,9 @@ A log kernel is linear in (x, |x|^2, 1), so a tile of them is one matrix product
 """
 
 import numpy as np
+import scipy
 
 from fewmark.arrays import Array
-from fewmark.density.samples import log_sum_exp
 
 _TILE_VALUES, _TILE_COLUMNS = 65_536, 1024
 _LEAST_EXPONENT = -700  # exp takes nine times as long where it underflows
@@ -35,7 +35,7 @@ def log_kernel_sums(
     logs = np.log(np.maximum(sums, 1e-300))
     for far in np.flatnonzero(sums < 1e-280):
         exponents = terms[far] @ kernels
-        logs[far] = log_sum_exp(exponents if skip is None else np.delete(exponents, skip[far]))
+        logs[far] = scipy.special.logsumexp(exponents if skip is None else np.delete(exponents, skip[far]))
     return logs + tallest
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewmark.arrays import Array
+from fewmark.geometry.rotations import best_rotations
 
 
 class Pose(NamedTuple):
@@ -31,6 +32,19 @@ class Pose(NamedTuple):
         return Pose(matrix, -matrix @ self.shift)
 
 
+def procrustes_rotation(cross: Array, mirrored: Array | bool | None = False) -> Array:
+    """The (..., d, d) orthogonal R that bring `source @ R` nearest to `target`, from cross = source.T @ target.
+
+    mirrored: whether R is a reflection, for all or (...) for each; None takes whichever hand fits better.
+    The agreement that R reaches is sum(cross * R); over |source|^2, that is the best scale.
+    """
+    if mirrored is False:
+        return best_rotations(cross.reshape(-1, *cross.shape[-2:])).reshape(cross.shape)
+    flips = np.ones((*cross.shape[:-1], 1))
+    flips[..., 0, 0] = np.where(np.linalg.det(cross) < 0 if mirrored is None else mirrored, -1, 1)
+    return flips * procrustes_rotation(flips * cross)
+
+
 def fit_pose(
     source: Array, target: Array, weights: Array | None = None, scaling: bool = True, mirrored: bool = False
 ) -> Pose:
@@ -44,11 +58,10 @@ def fit_pose(
     source_centre, target_centre = weight @ source[known], weight @ target[known]
     centred = source[known] - source_centre
     spread = weight @ (centred**2).sum(axis=1)
-    cross = (target[known] - target_centre).T @ (centred * weight[:, None])
-    left, values, right = np.linalg.svd(cross)
-    if (np.linalg.det(left @ right) < 0) != mirrored:
-        left[:, -1], values[-1] = -left[:, -1], -values[-1]
-    matrix = left @ right * (values.sum() / spread if scaling and values.sum() > 0 else 1.0)
+    cross = (centred * weight[:, None]).T @ (target[known] - target_centre)
+    turn = procrustes_rotation(cross, mirrored)
+    agreement = np.vdot(cross, turn)
+    matrix = np.ascontiguousarray(turn.T) * (agreement / spread if scaling and agreement > 0 else 1.0)
     return Pose(matrix, target_centre - matrix @ source_centre)
 
 

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from fewmark.arrays import Array
 from fewmark.errors import FewmarkError
-from fewmark.geometry.rotations import best_rotations
+from fewmark.geometry.pose import procrustes_rotation
 
 METHODS = ("tangent", "unit", "free", "rigid")
 _MOST_ROUNDS = 2000
@@ -61,7 +61,7 @@ def maps_to_pole(centred: Array, sizes: Array, pole: Array, method: str) -> tupl
     # Every shape.T @ pole in one matrix product.
     products = (np.eye(dimensions)[:, :, None] * pole[:, None, None, :]).reshape(pole.size, -1)
     cross = (centred.reshape(count, -1) @ products).reshape(count, dimensions, dimensions)
-    turns = best_rotations(cross)
+    turns = procrustes_rotation(cross)
     cosines = np.maximum(np.einsum("mij,mij->m", cross, turns) / sizes, _LEAST_COSINE)
     new_sizes = {"tangent": 1 / cosines, "free": cosines, "unit": 1.0, "rigid": sizes}[method]
     return turns * (new_sizes / sizes)[:, None, None], cosines
@@ -109,7 +109,7 @@ def _pole(centred: Array, sizes: Array, method: str) -> Array:
         if np.abs(pole - previous).max() < _SETTLED:
             break
     as_given = (1 / sizes @ flat).reshape(points, dimensions)
-    return pole @ best_rotations((pole.T @ as_given)[None])[0]
+    return pole @ procrustes_rotation(pole.T @ as_given)
 
 
 def _unit(shape: Array) -> Array:
@@ -155,6 +155,6 @@ def _laid_over(sources: Array, targets: Array) -> Array:
         )
         moving = np.where(shared, sources - source_centres, 0)
         cross = moving.transpose(0, 2, 1) @ np.where(shared, targets - target_centres, 0)
-        turns = best_rotations(cross)
+        turns = procrustes_rotation(cross)
         scales = np.einsum("mij,mij->m", cross, turns) / np.einsum("mnd,mnd->m", moving, moving)
     return (sources - source_centres) @ (turns * scales[:, None, None]) + target_centres

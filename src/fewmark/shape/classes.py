@@ -1,12 +1,13 @@
 """Several classes of shape: a mixture over the leading modes, the rest independent normals (1999, section 5)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
+import scipy
 
 from fewmark.arrays import Array
 from fewmark.density import Mixture
-from fewmark.density.samples import log_sum_exp
 from fewmark.shape.condition import Gaussian, Posterior
 
 
@@ -24,6 +25,15 @@ def class_gaussians(overall: Gaussian, mixture: Mixture) -> tuple[Gaussian, ...]
     return tuple(gaussians)
 
 
+def likeliest(weights: Array, posteriors: Sequence[Posterior]) -> Posterior:
+    """Of a posterior for each class, that of the class which the observations and its (K,) weight favour most."""
+    return posteriors[_log_joint(weights, posteriors).argmax() if len(posteriors) > 1 else 0]
+
+
+def _log_joint(weights: Array, posteriors: Sequence[Posterior]) -> Array:
+    return np.log(weights) + [posterior.log_evidence for posterior in posteriors]
+
+
 @dataclass(eq=False, slots=True)
 class ClassPosterior(Posterior):
     """The posterior of the likeliest class. Its covariances allow for the other classes too."""
@@ -34,9 +44,9 @@ class ClassPosterior(Posterior):
 
     @classmethod
     def of(cls, classes: tuple[Posterior, ...], weights: Array) -> "ClassPosterior":
-        logs = np.log(weights) + [posterior.log_evidence for posterior in classes]
-        evidence = float(log_sum_exp(logs))
-        best = {field.name: getattr(classes[logs.argmax()], field.name) for field in fields(Posterior)}
+        logs, chosen = _log_joint(weights, classes), likeliest(weights, classes)
+        evidence = float(scipy.special.logsumexp(logs))
+        best = {field.name: getattr(chosen, field.name) for field in fields(Posterior)}
         best["log_evidence"] = evidence
         return cls(**best, probabilities=np.exp(logs - evidence), classes=classes)
 

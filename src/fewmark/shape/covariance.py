@@ -3,11 +3,11 @@
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.shape.condition import Gaussian
 from fewmark.shape.elastic import Elasticity
 from fewmark.shape.spectrum import Spectrum
 
-SEARCH_MODES = 64
+DEFAULT_MODES = 64
+"""Few enough to be conditioned quickly."""
 _TRIED_ALPHAS = np.geomspace(1e-8, 1, 161)
 _MOST_LEFT_OUT = 1000
 _EXAMPLES_FOR_HALF_TRUST = 8
@@ -18,12 +18,6 @@ def combined(shapes: Array, elasticity: Elasticity, alpha: float, most: int) -> 
     rows = (shapes - shapes.mean(axis=0)).reshape(len(shapes), -1) / np.sqrt(len(shapes))
     rows = np.vstack([rows, np.sqrt(alpha) * elasticity.rows]) if alpha else rows
     return Spectrum.of(rows, alpha * elasticity.white, elasticity.freedom, most)
-
-
-def as_gaussian(mean: Array, spectrum: Spectrum, scaling: bool) -> Gaussian:
-    """With few enough modes to be conditioned quickly."""
-    kept = spectrum.leading(SEARCH_MODES)
-    return Gaussian(mean, kept.modes.reshape(-1, *mean.shape), kept.variances, kept.white, scaling)
 
 
 def usual_alpha(count: int) -> float:

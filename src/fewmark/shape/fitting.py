@@ -8,10 +8,10 @@ from fewmark.errors import FewmarkError
 from fewmark.geometry.pose import fit_pose
 from fewmark.geometry.procrustes import Alignment, align
 from fewmark.shape import covariance
-from fewmark.shape.condition import condition
+from fewmark.shape.class_count import class_mixture
+from fewmark.shape.condition import Gaussian, condition
 from fewmark.shape.elastic import SOURCES, Elasticity, elasticity, smooth
 from fewmark.shape.options import ShapeOptions
-from fewmark.shape.repeats import individuals
 from fewmark.shape.spectrum import Spectrum
 
 _FOLDS = 5
@@ -33,8 +33,9 @@ def completed(aligned: Alignment, method: str) -> Alignment:
     for fold in [*np.unique(folds[gaps])] * 2:
         held = gaps & (folds == fold)
         others = filled[~held]
-        spectrum = covariance.combined(others, elastic, alpha, covariance.SEARCH_MODES)
-        prior = covariance.as_gaussian(others.mean(axis=0), spectrum, scaling)
+        spectrum = covariance.combined(others, elastic, alpha, covariance.DEFAULT_MODES)
+        modes = spectrum.modes.reshape(-1, *aligned.pole.shape)
+        prior = Gaussian(others.mean(axis=0), modes, spectrum.variances, spectrum.white, scaling)
         filled[held] = [condition(prior, shape).points for shape in aligned.shapes[held]]
     again = align(filled, method)
     return Alignment(again.shapes, aligned.sizes, again.pole)
@@ -65,7 +66,7 @@ def mode_count(spectrum: Spectrum, unit: float, options: ShapeOptions) -> int:
     elif options.noise_variance is not None:
         count = (variances * unit**2 > options.noise_variance).sum()
     else:
-        count = options.modes or covariance.SEARCH_MODES
+        count = options.modes or covariance.DEFAULT_MODES
     return min(int(count), len(variances))
 
 
@@ -80,21 +81,14 @@ def leading_mixture(scores: Array, variances: Array, options: ShapeOptions) -> M
     if not lead:
         return None
     try:
-        count = options.components or _count_without_repeats(scores, lead, options)
-        scores, variances = scores[:, :lead], variances[:lead]
-        mixture = Mixture.fit(scores, count, error=options.mixture_error, smoothing=options.smoothing)
+        mixture = class_mixture(scores, lead, options.components, options.mixture_error, options.smoothing)
     except FewmarkError:
         if options.components or options.mixture_error:
             raise
         return None  # the leading modes are elastic ones, in which the examples do not differ
     if len(mixture.weights) == 1:
         return None
+    scores, variances = scores[:, :lead], variances[:lead]
     # Every class is as elastic as the whole.
     values, axes = np.linalg.eigh(np.diag(variances) - scores.T @ scores / len(scores))
     return Mixture(mixture.weights, mixture.means, mixture.covariances + axes * np.maximum(values, 0) @ axes.T)
-
-
-def _count_without_repeats(scores: Array, lead: int, options: ShapeOptions) -> int | None:
-    """Repeats of an individual would vouch for each other when one is left out. None where there are none."""
-    rows = None if options.mixture_error else individuals(scores, lead)
-    return None if rows is None else len(Mixture.fit(scores[rows, :lead], smoothing=options.smoothing).weights)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
+import scipy
 
 from fewmark.arrays import Array
 from fewmark.density import Mixture
@@ -43,16 +44,15 @@ class Ellipsoid:
         return bool((scores**2 / variances).sum() <= self.radius**2)
 
     def nearest(self, scores: Array, variances: Array) -> Array:
-        """Nearest in the points' positions: b v / (v + k), with the multiplier k found by Newton's method."""
+        """Nearest in the points' positions: b v / (v + k), with the multiplier k that lands on the surface."""
         if self.contains(scores, variances):
             return scores
-        multiplier, aim = 0.0, _INSIDE * self.radius
-        for _ in range(100):
-            squares = variances * (scores / (variances + multiplier)) ** 2
-            distance = np.sqrt(squares.sum())
-            if distance < aim * (1 + 1e-7):
-                break
-            multiplier += (distance / aim - 1) * distance**2 / (squares / (variances + multiplier)).sum()
+        aim, lengths = _INSIDE * self.radius, variances * scores**2
+
+        def slack(multiplier: float) -> float:
+            return (lengths @ (variances + multiplier) ** -2.0) ** -0.5 - 1 / aim  # nearly linear in k
+
+        multiplier = scipy.optimize.brentq(slack, 0, 2 * np.sqrt(lengths.sum()) / aim, xtol=1e-300, rtol=1e-9)
         return scores * variances / (variances + multiplier)
 
 

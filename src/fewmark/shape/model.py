@@ -18,7 +18,6 @@ from fewmark.shape.classes import ClassPosterior, class_gaussians
 from fewmark.shape.condition import Gaussian, Posterior, condition
 from fewmark.shape.limits import Box, DensityLimit, Ellipsoid, ShapeLimit
 from fewmark.shape.options import ShapeOptions
-from fewmark.shape.spectrum import Spectrum
 from fewmark.shape.thresholds import Examples
 
 _MOST_MODES = 256
@@ -88,8 +87,7 @@ class ShapeModel:
     def gaussian(self) -> Gaussian:
         """All shapes as one Gaussian, in the form that is conditioned."""
         above_noise = np.maximum(self.variances - self.noise, 0)
-        spectrum = Spectrum(self.modes.reshape(-1, self.mean.size), above_noise, self.noise, self.examples.freedom)
-        return covariance.as_gaussian(self.mean, spectrum, self.alignment != "rigid")
+        return Gaussian(self.mean, self.modes, above_noise, self.noise, self.alignment != "rigid")
 
     @cached_property
     def gaussians(self) -> tuple[Gaussian, ...]:

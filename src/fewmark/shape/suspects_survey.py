@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from fewmark.arrays import Array
+from fewmark.geometry.pose import procrustes_rotation
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,10 +46,11 @@ def laid_over(shapes: Array, reference: Array) -> Survey:
     """Match centroid, size and orientation on the points that both have."""
     shared = _placed(shapes) & _placed(reference)
     (mine, my_centres, my_radii), (theirs, centres, radii) = centred(shapes, shared), centred(reference, shared)
-    left, strengths, right = np.linalg.svd(mine.mT @ theirs)
-    fitted = (shapes - my_centres) @ (left @ right * (radii / my_radii)[:, None, None]) + centres
-    thickness = strengths[:, -1] / (my_radii * radii * shared.sum(axis=1))
-    return Survey(shapes, reference, fitted, np.sign(np.linalg.det(left @ right)), thickness)
+    cross = mine.mT @ theirs
+    turns = procrustes_rotation(cross, mirrored=None)
+    fitted = (shapes - my_centres) @ (turns * (radii / my_radii)[:, None, None]) + centres
+    thickness = np.linalg.svdvals(cross)[:, -1] / (my_radii * radii * shared.sum(axis=1))
+    return Survey(shapes, reference, fitted, np.sign(np.linalg.det(turns)), thickness)
 
 
 def centred(shapes: Array, used: Array) -> tuple[Array, Array, Array]:

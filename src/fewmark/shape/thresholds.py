@@ -5,9 +5,9 @@ of what the model's own draws need and what left-out examples need.
 """
 
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
+import scipy
 
 from fewmark.arrays import Array
 from fewmark.shape.spectrum import NEGLIGIBLE, Spectrum
@@ -46,12 +46,12 @@ class Examples:
 
         noise: the model's variance per coordinate past them. miss: the share of true shapes beyond each bound.
         """
-        z = NormalDist().inv_cdf(1 - miss)
-        squares = np.array([_chi_square(last - first, z), noise * _chi_square(self.freedom - last, z)])
+        freedoms = np.maximum([last - first, self.freedom - last], 1)
+        squares = scipy.special.chdtri(freedoms, miss) * [1, noise]
         if len(self.scores) >= _LEAST_EXAMPLES:
             folds = np.arange(len(self.scores)) % _FOLDS
             left_out = np.hstack([self._left_out(folds == fold, first, last) for fold in np.unique(folds)])
-            squares = np.maximum(squares, _upper_bounds(left_out, z))
+            squares = np.maximum(squares, _upper_bounds(left_out, miss))
         radius, residual = np.sqrt(squares)
         return float(radius), float(residual)
 
@@ -67,14 +67,8 @@ class Examples:
         return np.array([radii, squares[:, last:].sum(axis=1) + self.beyond[held]])
 
 
-def _chi_square(freedom: int, z: float) -> float:
-    """The quantile at normal score z, by Wilson and Hilferty's rule that the cube root is normal."""
-    spread = 2 / (9 * max(freedom, 1))
-    return max(freedom, 1) * (1 - spread + z * spread**0.5) ** 3
-
-
-def _upper_bounds(squares: Array, z: float) -> Array:
-    """The same rule with each row's own mean and spread, widened as Student's t is."""
+def _upper_bounds(squares: Array, miss: float) -> Array:
+    """Student's prediction limit for each row, on cube roots, which are nearly normal (Wilson & Hilferty)."""
     roots, count = np.cbrt(squares), squares.shape[1]
-    t = z + (z**3 + z) / (4 * (count - 1))
+    t = scipy.special.stdtrit(count - 1, 1 - miss)
     return (roots.mean(axis=1) + t * np.sqrt(1 + 1 / count) * roots.std(axis=1, ddof=1)) ** 3

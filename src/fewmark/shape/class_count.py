@@ -1,8 +1,12 @@
-"""Several images of each of a few individuals cluster as classes do, but the next individual is in none of them."""
+"""How many classes of shape the examples support, for the shape model and the analysis alike.
+
+Several images of each of a few individuals cluster as classes do, but the next individual is in none of them.
+"""
 
 import numpy as np
 
 from fewmark.arrays import Array
+from fewmark.density import Mixture
 from fewmark.geometry.spreading import far_apart, square_distances
 
 _FEWEST, _MOST = 16, 1000
@@ -13,6 +17,19 @@ _MINOR_MODES = 6
 _NEARER = 0.8
 _LEAST_MINOR_SHARE = 0.05
 """Of the variance. With less, the minor modes may only be the bend of a curve that the shapes lie along."""
+
+
+def class_mixture(
+    scores: Array, lead: int, count: int | None = None, error: float | None = None, smoothing: str | None = None
+) -> Mixture:
+    """Over the first `lead` columns of (m, t) scores. The other arguments are those of `Mixture.fit`.
+
+    By default the classes are counted on one shape for each individual, since repeats would vouch for each other when
+    one is left out.
+    """
+    if not (count or error) and (rows := individuals(scores, lead)) is not None:
+        count = len(Mixture.fit(scores[rows, :lead], smoothing=smoothing).weights)
+    return Mixture.fit(scores[:, :lead], count, error=error, smoothing=smoothing)
 
 
 def individuals(scores: Array, lead: int) -> Array | None:
