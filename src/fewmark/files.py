@@ -1,8 +1,10 @@
-"""Writing files without losing any."""
+"""Naming files, and writing them without losing any."""
 
+import glob
 import hashlib
 import os
 import secrets
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -11,6 +13,19 @@ from platformdirs import user_state_path
 
 from fewmark.arrays import AnyPath
 from fewmark.errors import FewmarkError
+
+
+def expand_wildcards(paths: Iterable[Path]) -> list[Path]:
+    """Each pattern such as *.tps replaced by its matches, as shells on Windows leave that to the program.
+
+    The name of a file is never a pattern, and a pattern with no match stays, to be reported as missing.
+    """
+    expanded: list[Path] = []
+    for path in paths:
+        pattern = str(path).replace("[", "[[]")  # on Windows, brackets are ordinary letters
+        matches = [] if os.path.lexists(path) else sorted(glob.glob(pattern, recursive=True))  # noqa: PTH207
+        expanded += map(Path, matches or [str(path)])
+    return expanded
 
 
 @contextmanager
@@ -37,8 +52,11 @@ def digest(path: AnyPath) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def check_output(path: AnyPath, command: str, inputs: Iterable[AnyPath] = ()) -> None:
-    """Refuse an output that is an input, or any file that `command` did not write or that has since been edited."""
+def check_output(path: AnyPath, command: str, inputs: Iterable[AnyPath] = (), force: bool = False) -> None:
+    """Refuse an output that is an input, or any file that `command` did not write or that has since been edited.
+
+    With `force`, such a file may be replaced, and a copy of it is kept. An input is refused even so.
+    """
     target = Path(path)
     if not target.exists():
         return
@@ -46,11 +64,15 @@ def check_output(path: AnyPath, command: str, inputs: Iterable[AnyPath] = ()) ->
         raise FewmarkError(f"{path}: is a folder. Give a file name.")
     if any(Path(other).exists() and target.samefile(other) for other in inputs):
         raise FewmarkError(f"{path}: is also an input. Choose another name for the output.")
-    if target.stat().st_size and not _receipt(target, command).exists():
+    if not target.stat().st_size or _receipt(target, command).exists():
+        return
+    if not force:
         raise FewmarkError(
             f"{path}: exists, and `fewmark {command}` did not write it as it stands. "
-            "Choose another name, or delete it first."
+            "Choose another name, or add --force to replace it."
         )
+    with replacing(f"{target}.{digest(target)[:8]}.bak") as copy:
+        shutil.copyfile(target, copy)
 
 
 def record_output(path: AnyPath, command: str) -> None:

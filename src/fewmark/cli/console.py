@@ -1,10 +1,24 @@
 """What the commands show while they work. Results go to standard output, all else to standard error."""
 
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Annotated
+
+import typer
 
 from fewmark.workers import Progress
+
+Force = Annotated[
+    bool, typer.Option("--force", help="Replace outputs that were edited or are not fewmark's, keeping a .bak copy.")
+]
+
+
+def escape_unprintable() -> None:
+    """Redirected output on Windows is cp1252. A letter that it lacks is then escaped, and doesn't end the run."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # as standard error always is
 
 
 def note(message: str) -> None:
