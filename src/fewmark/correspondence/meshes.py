@@ -1,7 +1,4 @@
-"""Triangle meshes: reading and repairing them, and who neighbours whom."""
-
-import re
-from pathlib import Path
+"""Triangle meshes: repairing them, and who neighbours whom."""
 
 import numpy as np
 from scipy import sparse
@@ -11,7 +8,7 @@ from fewmark.arrays import Array
 from fewmark.correspondence.boundary import Boundary, Part
 from fewmark.errors import FewmarkError
 from fewmark.geometry.boundary import directed_edges, face_normals, signed_volume, unique_edges
-from fewmark.image.extra import medical_library
+from fewmark.geometry.mesh import Mesh
 
 _STRAY = 0.1
 """A loose piece is a slip if it has less than this share of the largest one's area."""
@@ -19,22 +16,9 @@ _SMALL_HOLE = 0.8
 """A hole is a slip if its rim is shorter than this, in units of the square root of the mesh's area."""
 
 
-def read_mesh(path: Path) -> tuple[Array, Array]:
-    """(n, 3) vertices and (f, 3) triangles, as the file has them."""
-    trimesh = medical_library("trimesh", path)
-    try:
-        mesh = trimesh.load(str(path), path.suffix.lower()[1:], force="mesh", process=False, skip_materials=True)
-        vertices, faces = np.asarray(mesh.vertices), np.asarray(mesh.faces)
-    except Exception as error:  # each of trimesh's parsers fails in its own way
-        raise FewmarkError(f"{path}: is not a readable mesh ({error}). Export it again.") from error
-    if len(faces) < (stated := _stated_faces(path)):
-        raise FewmarkError(f"{path}: is cut short, at {len(faces):,} of {stated:,} faces. Copy or export it again.")
-    return vertices, faces
-
-
-def repair(vertices: Array, faces: Array, name: object) -> tuple[Boundary, list[str]]:
+def repair(mesh: Mesh, name: object) -> tuple[Boundary, list[str]]:
     """One outward-facing surface with no repeated vertices, loose scraps or small holes, and notes on the repairs."""
-    vertices, faces = _welded(vertices, faces, name)
+    vertices, faces = _welded(mesh.vertices, mesh.faces, name)
     faces, pieces = _wound_alike(faces)
     areas = np.bincount(pieces, np.linalg.norm(face_normals(vertices, faces), axis=1))
     if not areas.max() > 0:
@@ -46,7 +30,7 @@ def repair(vertices: Array, faces: Array, name: object) -> tuple[Boundary, list[
     vertices, faces, holes = _patched(vertices, faces, _SMALL_HOLE * areas[kept].sum() ** 0.5)
     used, faces = np.unique(faces, return_inverse=True)
     repairs = {"loose pieces removed": len(areas) - len(kept), "holes filled": holes}
-    notes = [f"{name}: {what}: {count}" for what, count in repairs.items() if count]
+    notes = list(mesh.notes) + [f"{name}: {what}: {count}" for what, count in repairs.items() if count]
     return Boundary(vertices[used], (Part(1, faces.reshape(-1, 3)),)), notes
 
 
@@ -72,20 +56,11 @@ def smoothed(boundary: Boundary, rounds: int) -> Boundary:
     return Boundary(points, boundary.parts)
 
 
-def _stated_faces(path: Path) -> int:
-    """The count in an OFF or PLY header, which trimesh does not hold a text file to."""
-    with path.open("rb") as file:
-        found = re.search(rb"\A\w*OFF\s+\d+\s+(\d+)|^element face (\d+)", file.read(4096), re.MULTILINE)
-    return int(found[1] or found[2]) if found else 0
-
-
 def _welded(vertices: Array, faces: Array, name: object) -> tuple[Array, Array]:
     """STL stores each triangle's corners apart, and OBJ does so along texture seams."""
-    if faces.ndim != 2 or faces.shape[1] != 3 or not len(faces) or vertices.shape[1:] != (3,):
+    if not len(faces):
         raise FewmarkError(f"{name}: holds no triangles. Export a surface mesh, not a point cloud.")
-    if faces.min() < 0 or faces.max() >= len(vertices) or not np.isfinite(vertices[faces]).all():
-        raise FewmarkError(f"{name}: the mesh has triangles whose corners are absent or not numbers. Export it again.")
-    vertices, index = _unique_rows(vertices.astype(float))
+    vertices, index = _unique_rows(vertices)
     faces = index[faces]
     faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
     if not len(faces):

@@ -9,19 +9,20 @@ from typing import Any
 
 import numpy as np
 
-from fewmark.arrays import AnyPath, Array
+from fewmark.arrays import AnyPath
 from fewmark.correspondence.boundary import Boundary
 from fewmark.correspondence.contours import outline, read_contours
-from fewmark.correspondence.meshes import read_mesh, repair
+from fewmark.correspondence.meshes import repair
 from fewmark.correspondence.tracing import trace
 from fewmark.data.matching import Matcher, as_paths, find_files, find_images, listed, without_ending
-from fewmark.data.regions import MESH_ENDINGS
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
 from fewmark.formats.reading import label_files
+from fewmark.geometry.mesh import Mesh
 from fewmark.image.grid import Image
 from fewmark.image.masks import check_same_grid, read_mask, to_labels
+from fewmark.image.mesh_files import MESH_ENDINGS, is_mesh, read_mesh
 from fewmark.image.read import IMAGE_ENDINGS, read_image
 
 
@@ -75,7 +76,7 @@ def from_objects(objects: Sequence[Any], merge: bool, closed: bool | None) -> li
         return _from_contours(objects, closed)
     if all(hasattr(one, "faces") or isinstance(one, tuple) for one in objects):
         meshes = [one if isinstance(one, tuple) else (one.vertices, one.faces) for one in objects]
-        return [partial(_from_mesh, specimen, *map(np.asarray, mesh)) for specimen, mesh in zip(named, meshes)]
+        return [partial(_from_mesh, s, Mesh.checked(mesh[0], mesh[1], s.origin)) for s, mesh in zip(named, meshes)]
     if all(not isinstance(one, Image) and np.shape(one)[1:] == (2,) for one in objects):
         return _from_contours([replace(s, points=np.asarray(one, float)) for s, one in zip(named, objects)], closed)
     return [partial(_from_mask, s, partial(_as_mask, one, s.origin), merge) for s, one in zip(named, objects)]
@@ -112,13 +113,13 @@ def _with_images(named: list[Specimen], files: list[tuple[str, Path]], folder: P
 
 
 def _from_file(specimen: Specimen, path: Path, merge: bool) -> Source:
-    if path.suffix.lower() in MESH_ENDINGS:
-        return _from_mesh(specimen, *read_mesh(path))
+    if is_mesh(path):
+        return _from_mesh(specimen, read_mesh(path))
     return _from_mask(specimen, partial(read_mask, path), merge)
 
 
-def _from_mesh(specimen: Specimen, vertices: Array, faces: Array) -> Source:
-    return Source(specimen, *repair(vertices, faces, specimen.origin))
+def _from_mesh(specimen: Specimen, mesh: Mesh) -> Source:
+    return Source(specimen, *repair(mesh, specimen.origin))
 
 
 def _from_mask(specimen: Specimen, read: Callable[[], Image], merge: bool) -> Source:

@@ -1,5 +1,6 @@
 """What a scheme's curves and surfaces bound: normals, label images, areas, volumes and meshes."""
 
+import re
 from collections import defaultdict
 from pathlib import Path
 from typing import NamedTuple
@@ -7,15 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fewmark.arrays import AnyPath, Array
-from fewmark.data.scheme import Scheme
+from fewmark.data.scheme import Curve, Scheme, Surface
 from fewmark.errors import FewmarkError
-from fewmark.files import replacing
 from fewmark.geometry.boundary import curve_normals, rim, ring, signed_volume, surface_normals
 from fewmark.geometry.fill import fill
-from fewmark.image.extra import medical_library
+from fewmark.geometry.mesh import Mesh
 from fewmark.image.grid import Image
-
-MESH_ENDINGS = (".ply", ".stl", ".obj", ".off")
+from fewmark.image.mesh_files import save_mesh
 
 
 def normals(scheme: Scheme, points: Array) -> Array:
@@ -64,16 +63,31 @@ def measure(scheme: Scheme, points: Array) -> dict[int, float]:
     return dict(sorted(totals.items()))
 
 
-def write_mesh(scheme: Scheme, points: Array, path: AnyPath) -> None:
-    """Write all the surfaces over (n, 3) points as one mesh, whose vertices are the landmarks in order."""
-    if Path(path).suffix.lower() not in MESH_ENDINGS:
-        raise FewmarkError(f"{path}: is not a mesh's name. End it in one of {', '.join(MESH_ENDINGS)}.")
-    if not scheme.surfaces or not np.isfinite(points).all():
+def write_mesh(scheme: Scheme, points: Array, path: AnyPath, label: int | None = None) -> None:
+    """Write one label's surface over (n, 3) points; or all the surfaces, with the landmarks in order as vertices."""
+    faces = [_outwards(points, surface.faces) for surface in scheme.surfaces if label in (None, surface.label)]
+    if faces and label is not None:
+        used, renumbered = np.unique(np.concatenate(faces), return_inverse=True)
+        points, faces = points[used], [renumbered.reshape(-1, 3)]
+    if not faces or not np.isfinite(points).all():
         raise FewmarkError(f"{path}: a mesh needs faces and every point. Use landmarks made from masks or meshes.")
-    faces = np.concatenate([_outwards(points, surface.faces) for surface in scheme.surfaces])
-    mesh = medical_library("trimesh", path).Trimesh(points, faces, process=False)
-    with replacing(path) as scratch:
-        mesh.export(scratch, Path(path).suffix.lower()[1:])
+    save_mesh(Mesh(points, np.concatenate(faces)), path)
+
+
+def mesh_paths(scheme: Scheme, path: Path) -> dict[int | None, Path]:
+    """Where `write_mesh` puts each label: a.ply becomes a.1.ply and a.2-femur.ply. A lone label keeps the path."""
+    names = region_names(scheme)
+    labels = sorted({surface.label for surface in scheme.surfaces})
+    if len(labels) < 2:
+        return {None: path}
+    tags = {label: "-".join([str(label), *re.findall(r"\w+", names.get(label, ""))])[:60] for label in labels}
+    return {label: path.with_suffix(f".{tag}{path.suffix}") for label, tag in tags.items()}
+
+
+def region_names(scheme: Scheme) -> dict[int, str]:
+    """The name of each label that has one."""
+    parts: list[Curve | Surface] = [*scheme.curves, *scheme.surfaces]
+    return {part.label: name for part in parts if part.label and (name := getattr(part, "name", ""))}
 
 
 class _Region(NamedTuple):
