@@ -34,7 +34,7 @@ class Mesh:
             raise FewmarkError(f"{name}: the mesh has triangles whose corners are absent. Export it again.")
         if not faces.size and len(vertices) < _FEWEST_POINTS:
             raise FewmarkError(f"{name}: holds no triangles and only {counted(len(vertices), 'point')}. Give a scan.")
-        finite, notes = np.isfinite(vertices).all(axis=1), []
+        finite, notes = np.isfinite(vertices.sum(axis=1)), []
         if not finite.all():
             sound, noun = (finite[faces].all(axis=1), "triangle") if faces.size else (finite, "point")
             if sound.mean() < 0.5:

@@ -106,8 +106,8 @@ def _by_vtk(path: Path, header: bytes) -> tuple[Array, Array, str]:
     data = _filtered(vtk("vtkFiltersCore").vtkTriangleFilter(), data) if data.GetNumberOfCells() else data
     to_numpy = vtk("util.numpy_support").vtk_to_numpy
     vertices, faces = to_numpy(data.GetPoints().GetData()), to_numpy(data.GetPolys().GetConnectivityArray())
-    if not (faces[-3:] if len(faces) else vertices[-1]).any():  # VTK takes what a text file lacks for zeros
-        raise FewmarkError(f"{path}: is cut short. Copy or export it again.")
+    if not len(faces) and b"\nASCII" in header:  # VTK makes up the points that a text file lacks, and says nothing
+        _check_count(path, len(path.read_bytes().split()) // 3, len(vertices), "points")
     return vertices.astype(float), faces.reshape(-1, 3).astype(int), space.GetValue(0) if space else _space(header)
 
 
