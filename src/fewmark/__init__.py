@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from fewmark.analysis import analyse
+    from fewmark.analysis import analyse, measure
     from fewmark.batch import locate_each, locate_to_file
     from fewmark.correspondence import correspond
     from fewmark.data.scheme import Scheme
@@ -30,6 +30,7 @@ __all__ = [
     "load",
     "locate_each",
     "locate_to_file",
+    "measure",
     "read",
     "train",
     "write",
@@ -50,6 +51,7 @@ _HOMES = {
     "load": "locator",
     "locate_each": "batch",
     "locate_to_file": "batch",
+    "measure": "analysis",
     "read": "formats",
     "train": "locator",
     "write": "formats",

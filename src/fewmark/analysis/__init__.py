@@ -3,6 +3,7 @@
 from fewmark.analysis.classes import Classes, classify
 from fewmark.analysis.distances import procrustes_distances
 from fewmark.analysis.imputation import impute
+from fewmark.analysis.measuring import Measurements, measure, read_measures
 from fewmark.analysis.pipeline import analyse
 from fewmark.analysis.projection import Components, principal_components, procrustes_coordinates
 from fewmark.analysis.result import Analysis
@@ -16,6 +17,7 @@ __all__ = [
     "Analysis",
     "Classes",
     "Components",
+    "Measurements",
     "Sizes",
     "Slid",
     "Suspect",
@@ -24,10 +26,12 @@ __all__ = [
     "classify",
     "find_suspects",
     "impute",
+    "measure",
     "mirrored",
     "principal_components",
     "procrustes_coordinates",
     "procrustes_distances",
+    "read_measures",
     "read_sliders",
     "slide",
     "write_tables",

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.data.specimen import Specimen
+from fewmark.data.units import PIXELS, millimetres, unit_symbol
 
-_MILLIMETRES = {"nm": 1e-6, "um": 1e-3, "μm": 1e-3, "mm": 1.0, "cm": 10.0, "m": 1e3, "in": 25.4, "inch": 25.4}
+UNSCALED = "coordinate units"
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,22 +27,29 @@ class Sizes:
 def centroid_sizes(specimens: Sequence[Specimen], shapes: Array | None = None) -> Sizes:
     """The sizes of `specimens`, in their commonest unit. `shapes` (m, n, d) stand in for their points, if given."""
     shapes = np.asarray(specimens if shapes is None else shapes, dtype=float)
-    unscaled = np.linalg.norm(shapes - shapes.mean(axis=1, keepdims=True), axis=(1, 2))
+    centred = shapes - shapes.mean(axis=1, keepdims=True)
+    factors, unit = to_common_unit(specimens)
+    physical = np.linalg.norm(centred * pixel_sizes(specimens), axis=(1, 2))
+    return Sizes(physical * factors, unit, np.linalg.norm(centred, axis=(1, 2)))
+
+
+def pixel_sizes(specimens: Sequence[Specimen]) -> Array:
+    """(m, 1, d) what takes each one's points to its `physical_points`."""
+    ones = np.ones((1, specimens[0].points.shape[1]))
+    return np.array([replace(specimen, points=ones).physical_points() for specimen in specimens])
+
+
+def to_common_unit(specimens: Sequence[Specimen]) -> tuple[Array, str]:
+    """(m,) factors that take `physical_points` to the commonest unit, NaN where none does, and that unit."""
     units = [_unit(specimen) for specimen in specimens]
     if not any(units):
-        return Sizes(unscaled, "coordinate units", unscaled)
+        return np.ones(len(units)), UNSCALED
     unit = Counter(filter(None, units)).most_common(1)[0][0]
-    factors = [(specimen.scale or 1.0) * _conversion(own, unit) for specimen, own in zip(specimens, units)]
-    return Sizes(unscaled * factors, unit, unscaled)
+    factors = {own: 1.0 if own == unit else millimetres(own) / millimetres(unit) for own in set(units)}
+    return np.array([factors[own] for own in units]), unit
 
 
 def _unit(specimen: Specimen) -> str | None:
     """A TPS file gives a scale and no unit; a Slicer file gives a unit and needs no scale."""
-    unit = (specimen.unit or "").strip().casefold()
-    if not specimen.scale and unit in ("", "px", "pixel", "pixels"):
-        return None
-    return unit or "scale units"
-
-
-def _conversion(unit: str | None, wanted: str) -> float:
-    return 1.0 if unit == wanted else _MILLIMETRES.get(unit or "", np.nan) / _MILLIMETRES.get(wanted, np.nan)
+    unit = unit_symbol(specimen.unit)
+    return None if unit == PIXELS else unit or ("scale units" if specimen.scale else None)

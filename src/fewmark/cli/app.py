@@ -7,12 +7,15 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import wraps
 from importlib import import_module
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import fewmark
+from fewmark.cli.console import escape_unprintable
 from fewmark.errors import FewmarkError
+from fewmark.files import expand_wildcards
 
 COMMANDS = {
     "demo": "demo.run",
@@ -20,6 +23,7 @@ COMMANDS = {
     "train": "locator",
     "locate": "batch",
     "evaluate": "evaluation",
+    "measure": "analysis",
     "shapes": "analysis",
     "correspond": "correspondence",
     "convert": "formats",
@@ -60,14 +64,20 @@ def _command(name: str) -> Callable[..., None]:
         import_module(f"fewmark.{COMMANDS[name]}")
         gc.freeze()
         gc.enable()
-        command(**options)
+        command(**{name: _expanded(value) for name, value in options.items()})
 
     return run
+
+
+def _expanded(value: Any) -> Any:
+    """Windows' shells pass `*.tps` on as it is."""
+    return expand_wildcards(value) if isinstance(value, list) and value and isinstance(value[0], Path) else value
 
 
 @_collector_paused()
 def main(arguments: list[str] | None = None) -> None:
     """Run the command line. Always ends by raising SystemExit."""
+    escape_unprintable()
     arguments = sys.argv[1:] if arguments is None else arguments
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback()(_overview)

@@ -27,7 +27,7 @@ def class_gaussians(overall: Gaussian, mixture: Mixture) -> tuple[Gaussian, ...]
 
 def likeliest(weights: Array, posteriors: Sequence[Posterior]) -> Posterior:
     """Of a posterior for each class, that of the class which the observations and its (K,) weight favour most."""
-    return posteriors[_log_joint(weights, posteriors).argmax() if len(posteriors) > 1 else 0]
+    return posteriors[int(_log_joint(weights, posteriors).argmax()) if len(posteriors) > 1 else 0]
 
 
 def _log_joint(weights: Array, posteriors: Sequence[Posterior]) -> Array:
