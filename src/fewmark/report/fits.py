@@ -2,24 +2,33 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fewmark.arrays import AnyPath
+from fewmark.data.matching import listed
+from fewmark.data.regions import region_names
+from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen, Status
 from fewmark.errors import FewmarkError
-from fewmark.report.fits_views import View, flat_view
-from fewmark.report.next_steps import Run
+from fewmark.image.mesh_files import is_mesh
+from fewmark.report.fits_panels import View
+from fewmark.report.fits_pictures import picture_view
+from fewmark.report.next_steps import Run, next_steps
 from fewmark.report.page import write_page
+from fewmark.wording import counted
 from fewmark.workers import Progress, in_threads
 
 PICTURES = {2: 2000, 3: 300}
 """How many fits get a picture, by dimensions. The others are listed by name, at about 60 bytes each."""
 LARGE_PICTURES = 150
-_SIDES = {2: (720, 280), 3: (360, 220)}
+MOST_PANELS = 2400
+"""Pictures end after this many crops or slices, as a volume with dozens of labels takes many."""
+_SIDES = {2: (800, 300), 3: (360, 220)}
 """The side of a large and of a small picture, or of one slice."""
 _PLACES: dict[Status, int] = {"check": 1, "failed": 3, "ok": 3}
 """While pictures are scarce, three fits to check get one for each failed fit and each good one."""
@@ -34,6 +43,7 @@ class _Row:
     spread: float
     """The mean radius, in % of the object's diagonal."""
     mirrored: bool
+    reasons: tuple[str, ...]
 
     @property
     def doubt(self) -> tuple[bool, int, float]:
@@ -48,13 +58,14 @@ class _Survey:
     doubts: Counter[str] = field(default_factory=Counter)
     heaps: dict[Status, list[tuple[Any, int, Specimen]]] = field(default_factory=lambda: {key: [] for key in _PLACES})
     dimensions: int = 2
-    names: tuple[str, ...] = ()
+    scheme: Scheme = field(default_factory=lambda: Scheme(()))
 
     def add(self, specimen: Specimen) -> None:
-        self.dimensions, self.names = specimen.points.shape[1], specimen.scheme.names
+        self.dimensions, self.scheme = specimen.points.shape[1], specimen.scheme
         row = _row(specimen)
-        if row.status == "check" and not specimen.scheme.surfaces:
-            self.doubts.update(name for name, status in zip(self.names, specimen.statuses or ()) if status != "ok")
+        if 0 < row.doubtful < len(self.scheme.names) and not self.scheme.surfaces:
+            statuses = zip(self.scheme.names, specimen.statuses or ())
+            self.doubts.update(name for name, status in statuses if status != "ok")
         push = heapq.heappush if len(self.heaps[row.status]) < PICTURES[self.dimensions] else heapq.heappushpop
         push(self.heaps[row.status], (row.doubt, -len(self.rows), specimen))
         self.rows.append(row)
@@ -81,29 +92,32 @@ def write_report(
     jobs: int | None = None,
     progress: Progress | None = None,
 ) -> None:
-    """Write one HTML file that needs no other. `specimens` is read once, and each one's `.image` only if pictured."""
+    """Write one HTML file that needs no other. `specimens` is read once, and each one's `.image` only if pictured.
+
+    run: the files of the search, for the page to name, and to say what to do next.
+    """
     survey = _Survey()
     for specimen in specimens:
         survey.add(specimen)
-    rows, pictured = survey.rows, survey.pictured()
+    rows, counts = survey.rows, Counter(row.status for row in survey.rows)
     order = sorted(range(len(rows)), key=lambda number: rows[number].doubt, reverse=True)
-
-    def views() -> Iterable[tuple[int, View]]:
-        for done, entry in enumerate(in_threads(lambda key: (key, _view(*pictured[key])), pictured, jobs), 1):
-            if progress:
-                progress("Drawing the report", done, len(pictured))
-            yield entry
-
+    # The command's paths start from the page, which is opened elsewhere and passed on.
+    advice, command = next_steps(run, survey.dimensions, Path(path).parent) if run else ("", "")
     write_page(
         "fits.html",
         path,
         rows=[(number, *vars(rows[number]).values()) for number in order],
-        views=views(),
-        counts=Counter(row.status for row in rows),
-        images=len({row.name for row in rows}),
-        pictured=len(pictured),
+        views=_views(survey.pictured(), jobs, progress),
+        counts=counts,
+        images=counted(len({row.name for row in rows}), "image" if survey.dimensions == 2 else "scan"),
+        run=run,
+        inputs=run and listed([given.absolute().name for given in run.inputs], 3),
+        advice=counts["ok"] < len(rows) and advice,
+        command=command,
         doubts=survey.doubts.most_common(5),
-        names=survey.names,
+        names=survey.scheme.names,
+        labels=_label_names(survey.scheme),
+        reasons={},
         dimensions=survey.dimensions,
     )
 
@@ -111,12 +125,31 @@ def write_report(
 def _row(specimen: Specimen) -> _Row:
     doubtful = len(specimen.statuses) - specimen.statuses.count("ok") if specimen.statuses else 0
     known = np.isfinite(specimen.points).all(axis=1)
+    reasons = tuple(reason for reason in dict.fromkeys(specimen.reasons or ()) if reason)
     if specimen.failed or not known.any():
-        return _Row(specimen.name, specimen.object, "failed", 0, 0.0, False)
+        return _Row(specimen.name, specimen.object, "failed", 0, 0.0, False, reasons)
     diagonal = np.linalg.norm(np.ptp(specimen.points[known], axis=0))
     spread = 0.0 if specimen.radius is None or not diagonal else 100 * specimen.radius[known].mean() / diagonal
     status: Status = "check" if doubtful else "ok"
-    return _Row(specimen.name, specimen.object, status, doubtful, round(float(spread), 2), bool(specimen.mirrored))
+    mirrored = bool(specimen.mirrored)
+    return _Row(specimen.name, specimen.object, status, doubtful, round(float(spread), 2), mirrored, reasons)
+
+
+def _label_names(scheme: Scheme) -> dict[int, str]:
+    labels = {curve.label for curve in scheme.curves} | {surface.label for surface in scheme.surfaces}
+    return {int(label): f"label {label}" for label in labels} | region_names(scheme)
+
+
+def _views(
+    pictured: dict[int, tuple[Specimen, int]], jobs: int | None, progress: Progress | None
+) -> Iterator[tuple[int, View]]:
+    panels = 0
+    for done, (number, view) in enumerate(in_threads(lambda key: (key, _view(*pictured[key])), pictured, jobs), 1):
+        if progress:
+            progress("Drawing the report", done, len(pictured))
+        yield number, view
+        if (panels := panels + len(view.get("panels", ()))) >= MOST_PANELS:
+            return
 
 
 def _view(specimen: Specimen, side: int) -> View:
@@ -124,10 +157,11 @@ def _view(specimen: Specimen, side: int) -> View:
         return {"problem": "No image file is known."}
     try:
         if specimen.points.shape[1] == 2:
-            return flat_view(specimen, specimen.image, side)
-        from fewmark.report.fits_slices import sliced_view
+            return picture_view(specimen, specimen.image, side)
+        from fewmark.report.fits_meshes import mesh_view
+        from fewmark.report.fits_slices import volume_view
 
-        return sliced_view(specimen, specimen.image, side)
+        return (mesh_view if is_mesh(specimen.image) else volume_view)(specimen, specimen.image, side)
     except FewmarkError as error:
         # The page gets passed on, and the folders above the images are nobody else's business.
         return {"problem": "Unreadable. " + str(error).replace(str(specimen.image), specimen.name)}
