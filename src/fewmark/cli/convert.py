@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from fewmark.cli.console import note
+from fewmark.cli.console import Force, note
+from fewmark.cli.labelled import YUp
 from fewmark.wording import counted
 
 
@@ -27,6 +28,8 @@ def command(
     pts_origin: Annotated[
         int, typer.Option(min=0, max=1, help="The first pixel's coordinate in the .pts files read.")
     ] = 1,
+    y_up: YUp = False,
+    force: Force = False,
 ) -> None:
     """Convert landmarks from one format to another."""
     from fewmark import files, formats
@@ -34,12 +37,12 @@ def command(
     from fewmark.formats.writers import NATIVE
 
     inputs = [*landmarks, *(path for _, path in formats.label_files(landmarks))]
-    formats.check_output(output, "convert", inputs)
-    specimens = formats.read(landmarks, images, dimensions=dimensions, pts_origin=pts_origin)
+    formats.check_output(output, "convert", inputs, force=force)
+    specimens = formats.read(landmarks, images, dimensions=dimensions, pts_origin=pts_origin, y_up=y_up)
     chosen, scheme, curves = formats.output_format(output), specimens[0].scheme, sidecar(output)
     needs_curves = chosen is NATIVE and lacks_curves(output, scheme)
     if needs_curves:
-        files.check_output(curves, "convert", map(sidecar, landmarks))
+        files.check_output(curves, "convert", map(sidecar, landmarks), force)
     formats.write(specimens, output)
     formats.record_output(output, "convert")
     if needs_curves:

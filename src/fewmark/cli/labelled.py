@@ -1,7 +1,9 @@
 """The labelled specimens that `train` and `evaluate` start from."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
+
+import typer
 
 from fewmark.cli.console import note
 from fewmark.errors import FewmarkError
@@ -9,6 +11,10 @@ from fewmark.workers import Progress
 
 if TYPE_CHECKING:
     from fewmark.data.specimen import Specimen
+
+YUp = Annotated[
+    bool, typer.Option("--y-up", help="The labels count y from the image's bottom, as ml-morph's tables do.")
+]
 
 
 def read_labelled(
@@ -18,11 +24,12 @@ def read_labelled(
     curves: Path | None,
     jobs: int | None,
     progress: Progress,
+    y_up: bool = False,
 ) -> list["Specimen"]:
     if landmarks and not masks:
         from fewmark.formats import read
 
-        return read(landmarks, images, curves=curves)
+        return read(landmarks, images, curves=curves, y_up=y_up)
     if landmarks or curves or not (masks and images):
         raise FewmarkError("Give label files, or else --masks with --images and no --curves.")
     from fewmark.correspondence import specimens_from_masks

@@ -12,12 +12,14 @@ from pathlib import Path
 
 from fewmark.arrays import AnyPath
 from fewmark.errors import FewmarkError
+from fewmark.image.mesh_files import MESH_ENDINGS
 from fewmark.image.pictures import PICTURE_ENDINGS
 from fewmark.image.read import IMAGE_ENDINGS, is_dicom, is_series
 
 Test = Callable[[Path], bool]
 
-_ENDING = re.compile(f"({'|'.join(map(re.escape, IMAGE_ENDINGS))})$", re.IGNORECASE)
+_ENDINGS = IMAGE_ENDINGS + MESH_ENDINGS
+_ENDING = re.compile(f"({'|'.join(map(re.escape, _ENDINGS))})$", re.IGNORECASE)
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
@@ -27,7 +29,8 @@ def natural_order(name: str) -> tuple[list[str | int], str]:
 
 
 def is_image_name(name: str) -> bool:
-    return name.lower().endswith(IMAGE_ENDINGS)
+    """Whether it ends as a picture, a volume or a mesh does."""
+    return name.lower().endswith(_ENDINGS)
 
 
 def without_ending(name: str) -> str:
@@ -35,12 +38,14 @@ def without_ending(name: str) -> str:
     return _ENDING.sub("", name)
 
 
-def find_images(paths: AnyPath | Iterable[AnyPath], series: bool = True) -> list[tuple[str, Path]]:
+def find_images(
+    paths: AnyPath | Iterable[AnyPath], series: bool = True, meshes: bool = False
+) -> list[tuple[str, Path]]:
     """(name, path) of each file given and of every image below each folder given.
 
-    A folder that holds a DICOM series is one image, unless `series` is false.
+    A folder that holds a DICOM series is one image, unless `series` is false. Meshes count if asked for.
     """
-    return find_files(paths, IMAGE_ENDINGS, _is_bare_dicom, _is_series if series else _never)
+    return find_files(paths, _ENDINGS if meshes else IMAGE_ENDINGS, _is_bare_dicom, _is_series if series else _never)
 
 
 def _never(_: Path) -> bool:
@@ -144,7 +149,8 @@ class Matcher:
         shared = sum(takewhile(bool, map(operator.eq, written[-2::-1], known[-2::-1])))
         if not shared and len(written) > 1 and written[-2] in self._folders:
             return 0  # siteB/1.jpg is absent, not siteA/1.jpg
-        return 1 + shared + 0.5 * (shared + 1 == len(written) == len(known))
+        # A volume comes before the mesh of its name, which was probably made from it.
+        return 1 + shared + 0.5 * (shared + 1 == len(written) == len(known)) - 0.25 * known[-1].endswith(MESH_ENDINGS)
 
 
 def may_be_same_file(first: str, second: str) -> bool:

@@ -13,6 +13,7 @@ class Curve:
     closed: bool = False
     label: int = 0
     """The mask value of the region that a closed curve bounds; 0 if it stands for none."""
+    name: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Surface:
     """(f, 3) indices into the scheme's names, anticlockwise seen from outside."""
     label: int = 0
     """The mask value of the region that it bounds; 0 if it stands for none."""
+    name: str = ""
 
 
 @dataclass(frozen=True)

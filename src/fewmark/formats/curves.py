@@ -71,27 +71,30 @@ def curves_text(scheme: Scheme) -> str:
         for curve in scheme.curves
     ]
     entries += [{"faces": names[surface.faces].tolist(), "label": int(surface.label)} for surface in scheme.surfaces]
+    for entry, part in zip(entries, (*scheme.curves, *scheme.surfaces)):
+        entry.update({"name": part.name} if part.name else {})
     return "[\n" + ",\n".join(json.dumps(entry, ensure_ascii=False) for entry in entries) + "\n]\n"
 
 
 def _part(entry: dict[str, Any], rows: dict[str, int], where: str) -> Curve | Surface:
     if unknown := entry.keys() - {"landmarks", "closed", "label", "faces", "name"}:
         raise FewmarkError(f"{where}: {min(unknown)!r} means nothing here. Write it as in {_EXAMPLE}.")
-    label, closed = entry.get("label", 0), entry.get("closed", False)
+    label, closed, title = entry.get("label", 0), entry.get("closed", False), str(entry.get("name") or "")
     if not isinstance(label, int) or not 0 <= label < 2**31 or closed not in (True, False):
         raise FewmarkError(f'{where}: "closed" must be true or false, and "label" a whole number. Correct it.')
     if "faces" in entry:
         faces = entry["faces"]
         if not (isinstance(faces, list) and faces and all(isinstance(face, list) and len(face) == 3 for face in faces)):
             raise FewmarkError(f'{where}: "faces" is not a list of triangles. Give three landmarks for each.')
-        return Surface(np.reshape(_indices([name for face in faces for name in face], rows, where), (-1, 3)), label)
+        corners = _indices([name for face in faces for name in face], rows, where)
+        return Surface(np.reshape(corners, (-1, 3)), label, title)
     names = entry.get("landmarks")
     if not isinstance(names, list) or len(names) < 2:
         raise FewmarkError(f"{where}: a curve needs two landmarks or more. Write it as in {_EXAMPLE}.")
     indices = _indices(names, rows, where)
     if len(indices) > 3 and indices[0] == indices[-1]:
-        return Curve(indices[:-1], True, label)
-    return Curve(indices, bool(closed), label)
+        return Curve(indices[:-1], True, label, title)
+    return Curve(indices, bool(closed), label, title)
 
 
 def _indices(names: list[Any], rows: dict[str, int], where: str) -> tuple[int, ...]:

@@ -30,6 +30,9 @@ def write(specimens: Sequence[Specimen], path: Path, ending: str, text: Callable
             (new / name).parent.mkdir(parents=True, exist_ok=True)
             (new / name).write_text(text(specimen), encoding="utf-8")
         (new / _MARKER).write_text("\n".join(names), encoding="utf-8", errors="surrogateescape")
+        for kept in (one for one in target.rglob("*") if one.is_file() and _is_aside(one) and one.name != _MARKER):
+            (new / kept.parent.relative_to(target)).mkdir(parents=True, exist_ok=True)
+            shutil.copy2(kept, new / kept.relative_to(target))
         if target.exists():
             target.rename(old)
         new.rename(target)
@@ -41,12 +44,22 @@ def write(specimens: Sequence[Specimen], path: Path, ending: str, text: Callable
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def members(path: Path) -> list[Path]:
+    """The files in a folder that a new writing replaces."""
+    return sorted(member for member in path.rglob("*") if not (member.is_dir() or _is_aside(member)))
+
+
+def _is_aside(path: Path) -> bool:
+    """Hidden files and the copies that --force keeps stay through every writing."""
+    return path.name.startswith(".") or path.suffix == ".bak"
+
+
 def _check_replaceable(path: Path) -> None:
     marker = path / _MARKER
     own = marker.read_text(encoding="utf-8", errors="surrogateescape").split("\n") if marker.is_file() else []
-    known = {path / name for name in [_MARKER, *own]}
-    for member in path.rglob("*") if path.is_dir() else ():
-        if member not in known and not member.is_dir():
+    known = {path / name for name in own}
+    for member in members(path):
+        if member not in known:
             raise FewmarkError(f"{path}: holds {member.name}, which fewmark did not put there. Choose another name.")
 
 

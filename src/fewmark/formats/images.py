@@ -15,13 +15,15 @@ from fewmark.data.matching import Matcher, find_images, is_image_name, may_be_sa
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
 from fewmark.formats.text import LabelFile
+from fewmark.image.mesh_files import is_mesh
 
 Entry = tuple[LabelFile, Specimen]
 
 
 def with_images_from(folder: AnyPath, entries: Sequence[Entry]) -> list[Specimen]:
     """Each specimen named after its image below `folder`. An absent image is an error."""
-    images = dict(find_images(folder, series=entries[0][1].points.shape[1] == 3))
+    solid = entries[0][1].points.shape[1] == 3
+    images = dict(find_images(folder, series=solid, meshes=solid))
     matcher = Matcher(images)
     claims: dict[str, Specimen] = {}
     specimens = []
@@ -49,7 +51,8 @@ def with_images_beside(entries: Sequence[Entry]) -> list[Specimen]:
     by_file = [(file, [specimen for _, specimen in group]) for file, group in groupby(entries, key=itemgetter(0))]
     places = {(file.folder, specimen.name) for file, specimen in entries}
     repeated = {name for name, count in Counter(name for _, name in places).items() if count > 1}
-    return [one for file, group in by_file for one in _beside(file, group, listing(file.path.parent), repeated)]
+    solid = entries[0][1].points.shape[1] == 3
+    return [one for file, group in by_file for one in _beside(file, group, listing(file.path.parent, solid), repeated)]
 
 
 def _beside(file: LabelFile, specimens: list[Specimen], near: Matcher, repeated: set[str]) -> Iterator[Specimen]:
@@ -75,9 +78,11 @@ def _only_match(matcher: Matcher, name: str) -> str | None:
         return None
 
 
-def _images_in(folder: Path) -> Matcher:
+def _images_in(folder: Path, meshes: bool) -> Matcher:
     try:
-        return Matcher(path.name for path in folder.iterdir() if is_image_name(path.name))
+        return Matcher(
+            path.name for path in folder.iterdir() if is_image_name(path.name) and (meshes or not is_mesh(path))
+        )
     except OSError:  # a folder may let its files be read, yet not listed
         return Matcher([])
 

@@ -27,6 +27,7 @@ def read(
     curves: AnyPath | None = None,
     dimensions: int | None = None,
     pts_origin: int = 1,
+    y_up: bool = False,
 ) -> list[Specimen]:
     """The specimens in label files, or in folders of them, all with one scheme.
 
@@ -35,6 +36,7 @@ def read(
     curves: a curves.json; by default `<stem>.curves.json` beside a label file, if there is one.
     dimensions: 2 or 3, for NTS and MorphoJ files that do not say.
     pts_origin: the coordinate of the first pixel in .pts files: 1 as iBUG and menpo have it, or 0.
+    y_up: whether y is counted from the image's bottom, in 2-D files that would otherwise be read with y down.
     """
     given = as_paths(paths)
     if not given or dimensions not in (None, 2, 3) or pts_origin not in (0, 1):
@@ -43,6 +45,10 @@ def read(
     entries, kinds = _read_all(files, given)
     specimens = with_images_beside(entries) if images is None else with_images_from(images, entries)
     specimens = share_scheme(specimens, absent_is_missing=kinds <= SPARSE, unordered=kinds <= UNORDERED)
+    if y_up:
+        if specimens[0].points.shape[1] != 2:
+            raise FewmarkError(f"{specimens[0].origin}: is 3-D, and --y-up is for pictures. Leave the option out.")
+        specimens = [replace(one, frame="y-up") if one.frame == "image" else one for one in specimens]
     specimens = _kept_apart(_in_one_frame(specimens))
     own = specimens[0].scheme
     if (scheme := read_curves(curves, own) if curves else read_sidecars(given, own)) is not own:

@@ -56,19 +56,22 @@ def output_format(path: AnyPath, dimensions: int = 2) -> Format:
     return _DEEPLABCUT if re.fullmatch(r"collecteddata.*\.csv", name) else found
 
 
-def check_output(path: AnyPath, command: str, inputs: Iterable[AnyPath] = (), dimensions: int = 2) -> None:
+def check_output(
+    path: AnyPath, command: str, inputs: Iterable[AnyPath] = (), dimensions: int = 2, force: bool = False
+) -> None:
     """Before long work: `files.check_output` for a label file or a folder of them, and a check of the ending."""
     if not (output_format(path, dimensions).text and Path(path).is_dir()):
-        files.check_output(path, command, inputs)
+        files.check_output(path, command, inputs, force)
         return
     given = {Path(one).resolve() for one in inputs}
-    for member in _members(path):
-        files.check_output(member, command, [member] if given & {member.resolve(), Path(path).resolve()} else [])
+    for member in folders.members(Path(path)):
+        is_input = given & {member.resolve(), Path(path).resolve()}
+        files.check_output(member, command, [member] if is_input else [], force)
 
 
 def record_output(path: AnyPath, command: str) -> None:
     """After `write`: `files.record_output` for a label file or a folder of them."""
-    for member in _members(path) if Path(path).is_dir() else [path]:
+    for member in folders.members(Path(path)) if Path(path).is_dir() else [path]:
         files.record_output(member, command)
 
 
@@ -86,10 +89,6 @@ def write(specimens: Iterable[Specimen], path: AnyPath) -> None:
         chosen.write(every, path)
     elif chosen.text:
         folders.write(every, path, chosen.ending, chosen.text)
-
-
-def _members(path: AnyPath) -> list[Path]:
-    return sorted(member for member in Path(path).rglob("*") if not member.is_dir())
 
 
 def _prepared(specimens: list[Specimen], chosen: Format, path: Path) -> list[Specimen]:
