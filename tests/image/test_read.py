@@ -1,8 +1,11 @@
 import struct
+import sys
 import zlib
 
+import imagecodecs
 import numpy as np
 import PIL.Image
+import pillow_heif
 import pytest
 import SimpleITK
 import tifffile
@@ -17,7 +20,7 @@ RAMP = np.add.outer(np.arange(43), 3 * np.arange(61)).astype(np.uint8)
 def turned(path, orientation, pixels=RAMP):
     exif = PIL.Image.Exif()
     exif[0x0112] = orientation
-    PIL.Image.fromarray(pixels).save(path, exif=exif, quality=98)
+    PIL.Image.fromarray(pixels).save(path, exif=exif.tobytes(), quality=98)
     return path
 
 
@@ -68,7 +71,7 @@ def test_deep_tiffs_keep_their_values(tmp_path, kind, colour):
 
 @pytest.mark.parametrize("ending", ["png", "tif"])
 @pytest.mark.parametrize("colour", [False, True])
-def test_sixteen_bits_through_pillow(tmp_path, ending, colour):
+def test_sixteen_bits_survive(tmp_path, ending, colour):
     values = RAMP.astype(np.uint16) * 13
     image = SimpleITK.GetImageFromArray(np.dstack([values] * 3) if colour else values, isVector=colour)
     SimpleITK.WriteImage(image, str(tmp_path / f"a.{ending}"), True, -1, compressor="LZW" if ending == "tif" else "")
@@ -122,3 +125,37 @@ def test_colour_is_kept_and_grey_does_not_depend_on_it(tmp_path, ending):
     assert np.array_equal(coloured.grey, grey.pixels) and grey.grey is grey.pixels
     assert coloured.sizes == grey.sizes == (61, 43) and coloured.dimensions == 2
     assert np.array_equal(grey.rgb, np.dstack([grey.pixels] * 3))
+
+
+@pytest.mark.parametrize("ending", ["avif", "heic", "jp2", "j2k"])
+def test_what_phones_and_scanners_write(tmp_path, ending):
+    pillow_heif.register_heif_opener()
+    rgb, orientation = np.dstack([RAMP, 255 - RAMP, RAMP // 2]), 1 if "j" in ending else 6
+    path = turned(tmp_path / f"a.{ending}", orientation, rgb)
+    expected = np.rot90(rgb, 0 if orientation == 1 else -1).astype(int)
+    assert np.abs(read_image(path).pixels - expected).mean() < 3
+    assert image_size(path) == expected.shape[1::-1]
+    path.write_bytes(path.read_bytes()[:-60])
+    with pytest.raises(FewmarkError, match=path.name):
+        read_image(path)
+
+
+def test_heic_without_its_extra_says_how_to_get_it(tmp_path, monkeypatch):
+    pillow_heif.from_pillow(PIL.Image.fromarray(RAMP)).save(tmp_path / "renamed.jpg")
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    with pytest.raises(FewmarkError, match=r"renamed\.jpg: needs the heic extra"):
+        read_image(tmp_path / "renamed.jpg")
+
+
+@pytest.mark.parametrize("shape", [(43, 61), (43, 61, 3)])
+def test_deep_jpeg_2000_keeps_its_bits(tmp_path, shape):
+    values = np.random.default_rng(0).integers(0, 4096, shape, np.uint16)
+    (tmp_path / "a.jp2").write_bytes(imagecodecs.jpeg2k_encode(values, reversible=True))
+    assert np.array_equal(read_image(tmp_path / "a.jp2").pixels, values)
+
+
+@pytest.mark.parametrize("ending", ["gif", "png", "webp"])
+def test_no_frame_of_an_animation_is_dropped(tmp_path, ending):
+    PIL.Image.fromarray(RAMP).save(tmp_path / f"a.{ending}", save_all=True, append_images=[PIL.Image.fromarray(~RAMP)])
+    with pytest.raises(FewmarkError, match="animation"):
+        read_image(tmp_path / f"a.{ending}")

@@ -3,11 +3,22 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.image.grey import contiguous, luma, to_bytes
+
+Spacing = tuple[float, float]
+"""Millimetres per pixel along x and y."""
+
+
+class FileGrid(NamedTuple):
+    """A grid as a medical file states it, in which a single slice may still have three axes."""
+
+    sizes: tuple[int, ...]
+    affine: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,8 +29,10 @@ class Image:
     """(y, x), (y, x, 3) or (z, y, x), and finite: uint8, or else on any scale."""
     affine: Array
     """(d + 1, d + 1), from an index in x, y[, z] order to coordinates: pixels in 2-D, LPS millimetres in 3-D."""
-    spacing: tuple[float, float] | None = None
-    """Millimetres per pixel along x and y, where a 2-D file states them."""
+    spacing: Spacing | None = None
+    """Where a 2-D file states it."""
+    file_grid: FileGrid | None = None
+    """Where a 2-D medical image lies in the patient, so that a mask of it can lie there too."""
 
     @property
     def dimensions(self) -> int:

@@ -9,7 +9,7 @@ import PIL.Image
 from fewmark.arrays import AnyPath, Array
 from fewmark.errors import FewmarkError
 from fewmark.files import replacing
-from fewmark.image import medical, pictures
+from fewmark.image import medical, pictures, tiff
 from fewmark.image.grid import Image
 from fewmark.image.read import is_picture
 
@@ -88,10 +88,17 @@ def _as_picture(labels: Array) -> PIL.Image.Image:
 
 
 def _read_values(path: Path) -> Array:
-    if (deep := pictures.deep_tiff(path)) is not None:
-        return deep if deep.ndim == 2 else deep[..., :3].max(axis=-1)
-    with pictures.opened(path) as picture:
-        return pictures.upright(_picture_values(picture, path), picture)
+    if not tiff.is_tiff(path):
+        with pictures.opened(path) as picture:
+            return pictures.upright(_picture_values(picture, path), picture)
+    with tiff.opened(path) as file:
+        values, palette = file.values(), file.palette
+    if values.dtype != np.uint8:
+        return values * np.uint8(1) if values.ndim == 2 else values[..., :3].max(axis=-1)
+    page = PIL.Image.fromarray(values)
+    if palette is not None:
+        page.putpalette(palette.tobytes())
+    return _picture_values(page, path)
 
 
 def _picture_values(picture: PIL.Image.Image, name: object) -> Array:

@@ -7,6 +7,7 @@ import shutil
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,12 +16,12 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.errors import FewmarkError
-from fewmark.image.dicom import DICOM_ENDINGS, is_dicom, stack_series
+from fewmark.image import dicom, headers
 from fewmark.image.extra import ITK_LOCK, medical_library
-from fewmark.image.grid import Image
+from fewmark.image.grid import FileGrid, Image, Spacing
 
 VOLUME_ENDINGS = (".nii.gz", ".nii", ".nrrd", ".nhdr", ".mha", ".mhd")
-MEDICAL_ENDINGS = VOLUME_ENDINGS + DICOM_ENDINGS
+MEDICAL_ENDINGS = VOLUME_ENDINGS + dicom.DICOM_ENDINGS
 MAX_VOXELS = 2**31
 
 _READERS = {
@@ -31,44 +32,60 @@ _READERS = {
     ".mha": "MetaImageIO",
     ".mhd": "MetaImageIO",
 }
-_DICOM_SPACINGS = ("0028|0030", "0018|1164")  # PixelSpacing, ImagerPixelSpacing: both are row, then column
 
 
 def read_stored(path: Path) -> Image:
     """A file or a series with its values as stored: of any type, and perhaps with a last axis of channels."""
     if path.is_dir():
         return _read_series(path)
-    return from_itk(_read_file(path), path)
+    if dicom.is_dicom(path):
+        return _read_dicom(path)
+    with _opened(path) as reader:
+        units = _unit_lengths(reader, path)
+        return from_itk(reader.Execute(), path, units)
 
 
-def from_itk(image: Any, name: object) -> Image:
-    """A SimpleITK image with its values as stored. A single slice is a 2-D picture, with coordinates in pixels."""
+def read_spacing(path: Path) -> Spacing | None:
+    """The `spacing` that `read_stored` would give, from the header."""
+    if path.is_dir():
+        return None
+    if dicom.is_dicom(path):
+        header = dicom.read_header(path)
+        return header.spacing if header.frames == 1 else None
+    with _opened(path) as reader:
+        units = _unit_lengths(reader, path)
+        return None if units is None else _flat_spacing(_file_grid(reader, units))
+
+
+def from_itk(image: Any, name: object, units: Array | float | None = 1.0) -> Image:
+    """A SimpleITK image with its values as stored. A single slice is a 2-D picture, with coordinates in pixels.
+
+    units: millimetres in the unit of each axis, or of all; None where the spacing is only ITK's default.
+    """
     size = image.GetSize()
     axes = [axis for axis, length in enumerate(size) if length > 1]
     if len(axes) < 2 or axes[-1] > 2:
-        raise FewmarkError(f"{name}: has size {' x '.join(map(str, size))}. Give one picture or one volume.")
+        raise FewmarkError(
+            f"{name}: has size {' x '.join(map(str, size))}. Give one picture or one volume, at one time point."
+        )
     channels = image.GetNumberOfComponentsPerPixel()
     shape = [size[axis] for axis in reversed(axes)] + [channels] * (channels > 1)
     pixels = medical_library("SimpleITK", name).GetArrayFromImage(image).reshape(shape)
+    grid = _file_grid(image, 1.0 if units is None else units)
     if len(axes) == 2:
-        return Image(pixels, np.eye(3), _pixel_spacing(image, axes))
-    affine = np.eye(4)
-    affine[:3, :3] = (np.reshape(image.GetDirection(), (len(size), -1)) * image.GetSpacing())[:3, :3]
-    affine[:3, 3] = image.GetOrigin()[:3]
-    return Image(pixels, affine)
+        return Image(pixels, np.eye(3), None if units is None else _flat_spacing(grid), grid)
+    return Image(pixels, grid.affine)
 
 
 def write_volume(values: Array, like: Image, path: Path) -> None:
     """Write (z, y, x) or (y, x) values on the grid of `like`, in the format of the path's ending."""
     itk = medical_library("SimpleITK", path)
-    image = itk.GetImageFromArray(values, isVector=False)
-    if values.ndim == 3:
-        spacing = np.linalg.norm(like.affine[:3, :3], axis=0)
-        image.SetSpacing(spacing.tolist())
-        image.SetDirection((like.affine[:3, :3] / spacing).ravel().tolist())
-        image.SetOrigin(like.affine[:3, 3].tolist())
-    elif like.spacing:
-        image.SetSpacing(like.spacing)
+    sizes, affine = like.file_grid or (like.sizes, np.diag([*like.spacing, 1]) if like.spacing else like.affine)
+    image = itk.GetImageFromArray(values.reshape(sizes[::-1]), isVector=False)
+    spacing = np.linalg.norm(affine[:-1, :-1], axis=0)
+    image.SetSpacing(spacing.tolist())
+    image.SetDirection((affine[:-1, :-1] / spacing).ravel().tolist())
+    image.SetOrigin(affine[:-1, -1].tolist())
     # ITK picks the format by the ending, in lower case only.
     lower = path.with_name(path.name.lower())
     try:
@@ -80,7 +97,9 @@ def write_volume(values: Array, like: Image, path: Path) -> None:
         raise OSError(0, _reason(error)) from error
 
 
-def _read_file(path: Path) -> Any:
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    """A reader that has read the header. Any failure to decode inside the block names the file."""
     if not path.is_file():
         raise FewmarkError(f"{path}: does not exist. Check the path.")
     itk = medical_library("SimpleITK", path)
@@ -88,13 +107,13 @@ def _read_file(path: Path) -> Any:
     try:
         with _apart_from_twin(path) as alone, ITK_LOCK:
             reader = itk.ImageFileReader()
-            reader.SetImageIO("GDCMImageIO" if is_dicom(path) else _READERS.get(ending, ""))
+            reader.SetImageIO("GDCMImageIO" if dicom.is_dicom(path) else _READERS.get(ending, ""))
             reader.SetFileName(str(alone))
             reader.ReadImageInformation()
             _check_size(math.prod(reader.GetSize()) * reader.GetNumberOfComponents(), path)
             if ending.startswith(".nii"):
                 _check_nifti_length(reader, path)
-            return reader.Execute()
+            yield reader
     except (RuntimeError, EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise FewmarkError(f"{path}: cannot be read ({_reason(error)}). Copy or export it again.") from error
 
@@ -127,13 +146,73 @@ def _check_nifti_length(header: Any, path: Path) -> None:
         raise EOFError(f"it is cut short at {length:,} of {needed:,} bytes")
 
 
+def _unit_lengths(reader: Any, path: Path) -> Array | float | None:
+    """The `units` of `from_itk`. Refuses a file whose further axis is not one of colours."""
+    fields = headers.read_fields(path)
+    if headers.is_sequence(fields):
+        raise FewmarkError(f"{path}: is a sequence, such as a time series. Give one picture or one volume.")
+    if fields:
+        return headers.unit_lengths(fields)
+    # ITK turns NIfTI's units into millimetres. Pixels of 1 in no unit are what a writer puts when it has no idea.
+    has_unit = reader.HasMetaDataKey("xyzt_units") and int(reader.GetMetaData("xyzt_units")) & 7
+    return 1.0 if has_unit or set(reader.GetSpacing()) != {1} else None
+
+
+def _file_grid(image: Any, units: Array | float) -> FileGrid:
+    """Of a SimpleITK image or reader."""
+    count = min(image.GetDimension(), 3)
+    axes = np.reshape(image.GetDirection(), (image.GetDimension(), -1)) * image.GetSpacing()
+    affine = np.eye(count + 1)
+    affine[:-1] = np.column_stack([axes[:count, :count], image.GetOrigin()[:count]]) * np.resize(units, (count, 1))
+    return FileGrid(image.GetSize()[:count], affine)
+
+
+def _flat_spacing(grid: FileGrid) -> Spacing | None:
+    pitches = [math.hypot(*axis) for axis, size in zip(grid.affine.T, grid.sizes) if size > 1]
+    return (pitches[0], pitches[1]) if len(pitches) == 2 else None
+
+
+def _decode(path: Path) -> Image:
+    with _opened(path) as reader:
+        return from_itk(reader.Execute(), path)
+
+
+def _read_dicom(path: Path) -> Image:
+    """ITK decodes it. For geometry it guesses where a file says nothing, and looks at the first frames only."""
+    header = dicom.read_header(path)
+    if header.frames == 1:
+        image = _decode(path)
+        return replace(image, spacing=header.spacing, file_grid=_slice_grid(image, header))
+    if header.is_tomogram:
+        return _decode(path)
+    if not header.slices:
+        raise FewmarkError(
+            f"{path}: its {header.frames:,} frames have no positions, as in a time series. Export the one you want."
+        )
+    slices, affine = dicom.stack(header.slices, path)
+    pixels = _decode(path).pixels
+    if np.ptp(header.rescalings, axis=0).any():  # ITK has rescaled every frame as the first
+        slopes, intercepts = header.rescalings.T.astype(np.float32)[..., None, None]
+        pixels = (pixels - intercepts[0]) * (slopes / slopes[0]) + intercepts
+    return Image(pixels[[one.frame for one in slices]], affine)
+
+
+def _slice_grid(image: Image, header: dicom.Header) -> FileGrid | None:
+    if not header.slices:
+        return None
+    (only,) = header.slices
+    affine = np.eye(4)
+    affine[:3] = np.column_stack([*only.steps, only.normal, only.position])
+    return FileGrid((*image.sizes, 1), affine)
+
+
 def _read_series(folder: Path) -> Image:
-    slices, affine = stack_series(folder)
+    slices, affine = dicom.stack(dicom.series_in(folder), folder)
     _check_size(len(slices) * math.prod(slices[0].size), folder)
-    planes = (from_itk(_read_file(one.path), one.path).pixels for one in slices)
+    planes = (_decode(one.path).pixels for one in slices)
     first = next(planes)
-    # Each slice has its own rescaling, so their types can differ.
-    pixels = np.empty((len(slices), *first.shape), np.float32)
+    # Each grey slice has its own rescaling, so their types can differ.
+    pixels = np.empty((len(slices), *first.shape), np.float32 if first.ndim == 2 else first.dtype)
     pixels[0] = first
     for index, plane in enumerate(planes, 1):
         pixels[index] = plane
@@ -143,21 +222,6 @@ def _read_series(folder: Path) -> Image:
 def _check_size(voxels: int, path: Path) -> None:
     if voxels > MAX_VOXELS:
         raise FewmarkError(f"{path}: has {voxels:,} voxels, and the limit is {MAX_VOXELS:,}. Crop or resample it.")
-
-
-def _pixel_spacing(image: Any, axes: list[int]) -> tuple[float, float] | None:
-    spacing = image.GetSpacing()
-    if not image.HasMetaDataKey("0008|0016"):
-        return spacing[axes[0]], spacing[axes[1]]
-    # For DICOM, ITK answers 1 mm where the file says nothing, and picks one tag by the kind of image.
-    for tag in filter(image.HasMetaDataKey, _DICOM_SPACINGS):
-        try:
-            row, column = map(float, image.GetMetaData(tag).split("\\"))
-        except ValueError:
-            continue
-        if row > 0 and column > 0:
-            return column, row
-    return None
 
 
 def _reason(error: Exception) -> str:

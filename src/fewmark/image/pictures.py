@@ -1,4 +1,4 @@
-"""JPEG, PNG, TIFF, BMP and WebP through Pillow, turned as a viewer shows them."""
+"""Photographs and scans, turned as a viewer shows them. Pillow opens all but TIFF."""
 
 import struct
 import warnings
@@ -12,47 +12,34 @@ from PIL import ExifTags, ImageFile
 
 from fewmark.arrays import Array
 from fewmark.errors import FewmarkError
+from fewmark.image import tiff
+from fewmark.image.extra import extra_library
+from fewmark.image.failures import too_large, unreadable
 from fewmark.image.grid import Image
-from fewmark.image.tiff import read_deep_tiff, too_large
+from fewmark.image.orientation import Turn
 
-_JPEG_ENDINGS = (".jpg", ".jpeg", ".jpe", ".jfif")
-PICTURE_ENDINGS = (*_JPEG_ENDINGS, ".png", ".tif", ".tiff", ".bmp", ".webp", ".gif", ".pgm", ".ppm")
+_FORMATS = {
+    "JPEG": (".jpg", ".jpeg", ".jpe", ".jfif"),
+    "PNG": (".png",),
+    "BMP": (".bmp",),
+    "GIF": (".gif",),
+    "PPM": (".pbm", ".pgm", ".ppm", ".pnm"),
+    "WEBP": (".webp",),
+    "AVIF": (".avif",),
+    "JPEG2000": (".jp2", ".j2k", ".j2c", ".jpf", ".jpx"),
+}
+"""Content is recognised whatever the ending, but only by these decoders: EPS, for one, would run Ghostscript."""
+PICTURE_ENDINGS = (
+    *(one for endings in _FORMATS.values() for one in endings),
+    ".tif",
+    ".tiff",
+    ".heic",
+    ".heif",
+    ".hif",
+)
 
 # Pillow refuses above 178 megapixels, which is our stated limit too; its warning at half of that is noise here.
 warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
-
-# Content is recognised whatever the ending, but only by these decoders: EPS, for one, would run Ghostscript.
-_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "TIFF", "WEBP")
-
-# EXIF orientation: whether to swap the axes, and then the step along x and along y.
-_TURNS = {
-    2: (False, -1, 1),
-    3: (False, -1, -1),
-    4: (False, 1, -1),
-    5: (True, 1, 1),
-    6: (True, -1, 1),
-    7: (True, -1, -1),
-    8: (True, 1, -1),
-}
-_UPRIGHT = (False, 1, 1)
-
-
-@contextmanager
-def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
-    """The picture with only its header read. Any failure to decode it inside the block names the file."""
-    try:
-        with path.open("rb") as file, PIL.Image.open(file, formats=_FORMATS) as picture:
-            yield picture
-    except FewmarkError:
-        raise
-    except PIL.Image.DecompressionBombError as error:
-        raise too_large(path) from error
-    except PIL.UnidentifiedImageError as error:
-        raise FewmarkError(f"{path}: is not a picture that fewmark can read. Save it as JPEG, PNG or TIFF.") from error
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError, struct.error) as error:
-        if getattr(error, "strerror", None):
-            raise FewmarkError(f"{path}: cannot be read ({error}). Check the path and its permissions.") from error
-        raise FewmarkError(f"{path}: is damaged or cut short ({error}). Copy or export it again.") from error
 
 
 def read_stored(path: Path, reduce: float = 1, colour: bool = True) -> Image:
@@ -60,29 +47,82 @@ def read_stored(path: Path, reduce: float = 1, colour: bool = True) -> Image:
 
     A JPEG is decoded at 1/2, 1/4 or 1/8 of its size where `reduce` allows. Without `colour`, it may be left out.
     """
-    if (values := deep_tiff(path)) is not None:
-        return Image(values, np.eye(3))
+    if tiff.is_tiff(path):
+        with tiff.opened(path) as file:
+            values, palette = file.values(), file.palette
+            return Image(values if palette is None else palette[values], np.eye(3), file.spacing)
     with opened(path) as picture:
         if picture.format in ("JPEG", "MPO"):
             return _read_jpeg(picture, reduce, colour)
-        if _has_deep_colour(picture):
-            return Image(_deep_colour(picture, path), np.eye(3))
+        if _may_have_deep_colour(picture):
+            from imagecodecs import jpeg2k_decode, png_decode
+
+            decode = png_decode if picture.format == "PNG" else jpeg2k_decode
+            return Image(upright(decode(path.read_bytes()), picture), np.eye(3))
         return from_pillow(picture, colour)
 
 
+def read_size(path: Path) -> tuple[int, int]:
+    """(width, height), from the header."""
+    if tiff.is_tiff(path):
+        with tiff.opened(path) as file:
+            return file.size
+    with opened(path) as picture:
+        return upright_size(picture)
+
+
 def is_jpeg(path: Path) -> bool:
-    return path.name.lower().endswith(_JPEG_ENDINGS)
+    return path.name.lower().endswith(_FORMATS["JPEG"])
 
 
-def deep_tiff(path: Path) -> Array | None:
-    """The upright values of a TIFF that Pillow cannot be trusted with; None for any other file."""
-    deep = read_deep_tiff(path)
-    return None if deep is None else _turned(deep[0], _TURNS.get(deep[1], _UPRIGHT))
+@contextmanager
+def opened(path: Path) -> Iterator[ImageFile.ImageFile]:
+    """Any picture but a TIFF, with only its header read. A failure to decode it inside the block names the file."""
+    try:
+        with path.open("rb") as file:
+            start = file.peek(32)[:32]
+            is_heic = start[4:8] == b"ftyp" and b"hei" in start[8:]
+            with PIL.Image.open(file, formats=[_heic_format(path)] if is_heic else list(_FORMATS)) as picture:
+                # Further images in a camera's file are previews, depth maps and the like.
+                if picture.format not in ("MPO", "HEIF") and getattr(picture, "is_animated", False):
+                    raise FewmarkError(f"{path}: is an animation. Save each frame as a file of its own.")
+                yield picture
+    except FewmarkError:
+        raise
+    except PIL.Image.DecompressionBombError as error:
+        raise too_large(path) from error
+    except PIL.UnidentifiedImageError as error:
+        raise FewmarkError(
+            f"{path}: is not a picture that fewmark can read. "
+            "Save it as JPEG, PNG, TIFF, BMP, GIF, PPM, WebP, AVIF, HEIC or JPEG 2000."
+        ) from error
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError, RuntimeError, struct.error) as error:
+        raise unreadable(path, error) from error
 
 
 def from_pillow(picture: PIL.Image.Image, colour: bool = True) -> Image:
     """A Pillow image, upright, as grey or RGB values with any alpha."""
     return Image(upright(np.asarray(_in_plain_mode(picture, colour)), picture), np.eye(3))
+
+
+def upright(pixels: Array, picture: PIL.Image.Image) -> Array:
+    """A view of `picture`'s loaded (y, x[, channel]) pixels after its EXIF orientation."""
+    return _turn(picture)(pixels)
+
+
+def upright_size(picture: PIL.Image.Image) -> tuple[int, int]:
+    return picture.size[::-1] if _turn(picture).swap else picture.size
+
+
+def _turn(picture: PIL.Image.Image) -> Turn:
+    return Turn.of(picture.getexif().get(ExifTags.Base.Orientation, 1))
+
+
+def _heic_format(path: Path) -> str:
+    plugin = extra_library("pillow_heif", path, "heic")
+    if "HEIF" not in PIL.Image.OPEN:
+        plugin.register_heif_opener()
+    return "HEIF"
 
 
 def _in_plain_mode(picture: PIL.Image.Image, colour: bool) -> PIL.Image.Image:
@@ -94,25 +134,6 @@ def _in_plain_mode(picture: PIL.Image.Image, colour: bool) -> PIL.Image.Image:
     mode = "L" if is_grey or not (colour or picture.has_transparency_data) else "RGB"
     mode += "A" * picture.has_transparency_data
     return picture if picture.mode == mode else picture.convert(mode)
-
-
-def upright(pixels: Array, picture: PIL.Image.Image) -> Array:
-    """A view of `picture`'s loaded (y, x[, channel]) pixels after its EXIF orientation."""
-    return _turned(pixels, _turn(picture))
-
-
-def _turned(pixels: Array, turn: tuple[bool, int, int]) -> Array:
-    swap, step_x, step_y = turn
-    return (pixels.swapaxes(0, 1) if swap else pixels)[::step_y, ::step_x]
-
-
-def upright_size(picture: PIL.Image.Image) -> tuple[int, int]:
-    # Pillow turns a TIFF itself, and its size allows for that from the start.
-    return picture.size[::-1] if picture.format != "TIFF" and _turn(picture)[0] else picture.size
-
-
-def _turn(picture: PIL.Image.Image) -> tuple[bool, int, int]:
-    return _TURNS.get(picture.getexif().get(ExifTags.Base.Orientation, 1), _UPRIGHT)
 
 
 def _read_jpeg(picture: ImageFile.ImageFile, reduce: float, colour: bool) -> Image:
@@ -128,25 +149,8 @@ def _read_jpeg(picture: ImageFile.ImageFile, reduce: float, colour: bool) -> Ima
     return Image(image.pixels, affine)
 
 
-def _has_deep_colour(picture: PIL.Image.Image) -> bool:
-    tiles = getattr(picture, "tile", [])
-    return bool(tiles) and picture.mode in ("RGB", "RGBA") and _raw_mode(tiles[0])[-4:] in (";16B", ";16L", ";16N")
-
-
-def _raw_mode(tile: ImageFile._Tile) -> str:
-    return str(tile.args[0] if isinstance(tile.args, tuple) else tile.args)
-
-
-def _deep_colour(picture: ImageFile.ImageFile, path: Path) -> Array:
-    """16-bit colour, of which Pillow keeps the high byte: 16 levels, from a 12-bit camera.
-
-    Decoding again with the opposite byte order yields the low byte.
-    """
-    mode = _raw_mode(picture.tile[0])
-    swapped = mode[:-1] + ("L" if mode.endswith("B") else "B")
-    with opened(path) as again:
-        again.tile = [
-            tile._replace(args=(swapped, *tile.args[1:]) if isinstance(tile.args, tuple) else swapped)
-            for tile in again.tile
-        ]
-        return upright(np.asarray(picture).astype(np.uint16) << 8 | np.asarray(again), picture)
+def _may_have_deep_colour(picture: ImageFile.ImageFile) -> bool:
+    """Of 16-bit colour Pillow keeps the high byte: 16 levels, from a 12-bit camera."""
+    if picture.mode not in ("RGB", "RGBA"):
+        return False
+    return picture.format == "JPEG2000" or (picture.format == "PNG" and str(picture.tile[0].args).endswith(";16B"))

@@ -10,12 +10,21 @@ import PIL.Image
 
 from fewmark.arrays import AnyPath
 from fewmark.errors import FewmarkError
-from fewmark.image import medical, pictures
+from fewmark.image import medical, pictures, tiff
 from fewmark.image.dicom import is_dicom, is_series
 from fewmark.image.grey import standardised
-from fewmark.image.grid import Image
+from fewmark.image.grid import Image, Spacing
 
-__all__ = ["IMAGE_ENDINGS", "as_image", "image_size", "is_dicom", "is_series", "read_colour", "read_image"]
+__all__ = [
+    "IMAGE_ENDINGS",
+    "as_image",
+    "image_size",
+    "is_dicom",
+    "is_series",
+    "read_colour",
+    "read_image",
+    "stated_spacing",
+]
 
 IMAGE_ENDINGS = pictures.PICTURE_ENDINGS + medical.MEDICAL_ENDINGS
 """In lower case, for `name.lower().endswith`: ".nii.gz" is one of them."""
@@ -64,11 +73,21 @@ def _with_dimensions(image: Image, dimensions: int, name: object) -> Image:
 def image_size(path: AnyPath) -> tuple[int, int]:
     """(width, height) as a viewer shows it."""
     path = Path(path)
-    if not _is_for_pillow(path):
-        width, height = as_image(path, colour=False).sizes
-        return width, height
-    with pictures.opened(path) as picture:
-        return pictures.upright_size(picture)
+    if is_picture(path):
+        return pictures.read_size(path)
+    width, height = as_image(path).sizes
+    return width, height
+
+
+def stated_spacing(path: AnyPath) -> Spacing | None:
+    """The `spacing` that `read_image` would give, from the header alone."""
+    path = Path(path)
+    if not is_picture(path):
+        return medical.read_spacing(path)
+    if not tiff.is_tiff(path):
+        return None
+    with tiff.opened(path) as file:
+        return file.spacing
 
 
 def read_colour(path: AnyPath) -> PIL.Image.Image:
@@ -84,13 +103,19 @@ def is_picture(path: Path) -> bool:
     return not (name.endswith(medical.MEDICAL_ENDINGS) or path.is_dir() or is_dicom(path))
 
 
-def _is_for_pillow(path: Path) -> bool:
-    return is_picture(path) and pictures.deep_tiff(path) is None
-
-
 def _decode(path: Path, reduce: float = 1, colour: bool = True) -> Image:
-    stored = pictures.read_stored(path, reduce, colour) if is_picture(path) else medical.read_stored(path)
+    if is_picture(path):
+        return _standardised(pictures.read_stored(path, reduce, colour), path, colour)
+    stored = medical.read_stored(path)
+    if not _is_grey_or_colour(stored):
+        raise FewmarkError(f"{path}: has {stored.pixels.shape[-1]} values at each voxel. Export the one that you want.")
     return _standardised(stored, path, colour)
+
+
+def _is_grey_or_colour(stored: Image) -> bool:
+    """A medical file's channels may as well be echoes, time points or the parts of a vector."""
+    channels = stored.pixels.shape[stored.dimensions :]
+    return not channels or (channels in ((3,), (4,)) and (stored.dimensions == 2 or stored.pixels.dtype == np.uint8))
 
 
 def _standardised(stored: Image, name: object, colour: bool) -> Image:
