@@ -23,7 +23,10 @@ def labels(tmp_path):
 
 
 def test_leaves_are_found_and_the_blank_is_a_failure(cli, labels, tmp_path):
-    run = cli("evaluate", labels, "--folds", 2, "--no-learning-curve", "--within", "3mm", "-o", tmp_path / "errors.csv")
+    (tmp_path / "errors.csv").write_text("in the way")
+    more = ["--distance", "length=base,tip", "-o", tmp_path / "errors.csv", "--force"]
+    run = cli("evaluate", labels, "--folds", 2, "--no-learning-curve", "--within", "3mm", *more)
+    assert re.search(r"length +0\.9\d+ .* mm ", run.out) and "for length (" in " ".join(run.out.split())
     assert run.code == 0 and "Found 5, failed 1." in run.out
     assert 70 < float(re.search(r"3 mm: ([\d.]+)%", run.out)[1]) <= 100 * 5 / 6
     assert len((tmp_path / "errors.csv").read_text().splitlines()) == 1 + 6 * 17
@@ -42,6 +45,11 @@ def test_the_labels_are_never_overwritten(cli, labels):
 
 def test_the_errors_are_not_written_under_another_formats_name(cli, labels, tmp_path):
     assert "End its name in .csv" in cli("evaluate", labels, "-o", tmp_path / "errors.xlsx").err
+
+
+def test_an_unknown_landmark_is_named(cli, labels):
+    run = cli("evaluate", labels, "--distance", "length=base,apex")
+    assert run.code == 1 and "'apex'" in run.err
 
 
 def test_no_input(cli):

@@ -17,7 +17,7 @@ def command(
 ) -> None:
     """See it work: draw some leaves, train on five and find the landmarks in fifty more."""
     from fewmark.demo.run import LABELLED, SIDE, UNSEEN, Folder, run_demo
-    from fewmark.evaluation.results import mean_found
+    from fewmark.evaluation.figures import mean_found
     from fewmark.report.fits import write_report
 
     folder = Folder(output)

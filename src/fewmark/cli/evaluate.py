@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from fewmark import files
-from fewmark.cli import shape_options
+from fewmark.cli import measure_options, shape_options
 from fewmark.cli.compiling import compiling_note
-from fewmark.cli.console import note, progress_bars
+from fewmark.cli.console import Force, note, progress_bars
 from fewmark.cli.labelled import read_labelled
 from fewmark.errors import FewmarkError
 
@@ -36,19 +36,27 @@ def command(
     finder: Annotated[str | None, Option(metavar="NAME", help="patch (the default), profile or edge.")] = None,
     seed: Annotated[int, Option(min=0, help="Another number gives other folds.")] = 0,
     jobs: Annotated[int | None, Option(min=1, help="The number of cores to use; by default all.")] = None,
+    force: Force = False,
+    distance: measure_options.Distance = None,
+    angle: measure_options.Angle = None,
+    curve: measure_options.Curve = None,
+    area: measure_options.Area = None,
+    ratio: measure_options.Ratio = None,
+    measures: measure_options.Measures = None,
     modes: shape_options.Modes = None,
     elastic: shape_options.Elastic = None,
     components: shape_options.Components = None,
 ) -> None:
-    """Measure the error to expect on new images, by cross-validation, and say whether more labels would help."""
+    """Measure the error to expect on new images, and how well fits agree with the labels, by cross-validation."""
     from fewmark.evaluation import evaluate
     from fewmark.evaluation.summary import summarise
 
     distances = [_distance(text) for text in within or ()]
+    chosen = measure_options.defined(measures, distance=distance, angle=angle, curve=curve, area=area, ratio=ratio)
     if output:
         if output.suffix.lower() != ".csv":
             raise FewmarkError(f"{output}: the errors are a CSV table. End its name in .csv.")
-        files.check_output(output, "evaluate", [path for path in (*(landmarks or ()), curves, boxes) if path])
+        files.check_output(output, "evaluate", filter(None, (*(landmarks or ()), curves, boxes, measures)), force=force)
     with compiling_note(), progress_bars() as progress:
         specimens = read_labelled(landmarks, images, masks, curves, jobs, progress)
         _check_units(distances, specimens)
@@ -56,6 +64,7 @@ def command(
             specimens,
             folds=folds,
             curve=learning_curve,
+            measures=chosen,
             masks=masks,
             boxes=_boxes(boxes, specimens) if boxes else None,
             fast=fast,

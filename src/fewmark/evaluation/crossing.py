@@ -23,8 +23,10 @@ from fewmark.evaluation.results import Evaluation
 from fewmark.evaluation.trials import Trial, pair_up
 from fewmark.image.grid import Image
 from fewmark.image.masks import read_mask
+from fewmark.image.mesh_files import is_mesh
 from fewmark.image.read import as_image, is_picture
 from fewmark.locator import Locator, train
+from fewmark.shape.measures import Measure, parse_measures
 from fewmark.workers import Progress, in_threads
 
 
@@ -44,6 +46,7 @@ def evaluate(
     *,
     folds: int = 5,
     curve: bool = True,
+    measures: Iterable[str | Measure] = (),
     masks: AnyPath | None = None,
     boxes: Mapping[str, Sequence[Array] | Array] | None = None,
     fast: bool = False,
@@ -55,6 +58,7 @@ def evaluate(
     """Locate each specimen, as `fewmark locate` would, with a model that saw neither its image nor its subject.
 
     curve: also train on a half, a quarter and an eighth of each fold's labels.
+    measures: those whose agreement is wanted, as `measure` takes them, such as "distance length=1,7".
     masks: the folder of true masks. Without it, regions are compared with those that the labels bound.
     boxes: where to start, by specimen name. training: options of `train`.
     """
@@ -62,6 +66,9 @@ def evaluate(
     shapes, rng = stack(usable), np.random.default_rng(seed)
     usable = [replace(specimen, points=shape, scheme=usable[0].scheme) for specimen, shape in zip(usable, shapes)]
     _require_images(usable)
+    chosen = tuple(parse_measures(measures))
+    for measure in chosen:
+        measure.rows(usable[0].scheme)  # refuses an unknown landmark before the long work
     fold_of = _folds(usable, folds, rng)
     scenes, sets = _scenes(usable, fold_of, boxes or {}, masks), training_sets(shapes, fold_of, rng, curve)
     trials: list[dict[int, Trial]] = [{} for _ in sets[0]]
@@ -79,7 +86,7 @@ def evaluate(
         Stage(float(np.mean([len(subset) for subset in subsets])), tuple(done[index] for index in sorted(done)))
         for done, subsets in zip(trials, zip(*sets))
     ]
-    return Evaluation(tuple(reversed(stages)), (*notes, *_caveats(usable, unlabelled)))
+    return Evaluation(tuple(reversed(stages)), (*notes, *_caveats(usable, unlabelled)), chosen, bool(boxes))
 
 
 def _require_images(specimens: Sequence[Specimen]) -> None:
@@ -121,7 +128,7 @@ def _scenes(
 def _try(locator: Locator, fast: bool, scene: _Scene) -> tuple[dict[int, Trial], int]:
     """The trials by specimen number, and how many fits were left over."""
     # Given the file itself, the locator decodes a JPEG only as finely as it needs.
-    source = scene.path if is_picture(scene.path) else as_image(scene.path, locator.dimensions)
+    source = scene.path if is_mesh(scene.path) or is_picture(scene.path) else as_image(scene.path, locator.dimensions)
     if len(scene.boxes):
         fits = [locator.locate(source, box=box, fast=fast) for box in scene.boxes]
     else:
@@ -132,7 +139,7 @@ def _try(locator: Locator, fast: bool, scene: _Scene) -> tuple[dict[int, Trial],
     # Letting the labels choose among all the fits would hide a wrong one that was ranked first.
     paired = pair_up(truths, found if len(scene.boxes) else found[: len(truths)])
     trials = [Trial(truth, fit, scene.fold, spacing) for truth, fit in zip(truths, paired)]
-    if boundaries(locator.scheme, locator.dimensions):
+    if boundaries(locator.scheme, locator.dimensions) and not is_mesh(scene.path):
         grid = read_mask(scene.mask) if scene.mask else as_image(source, locator.dimensions, colour=False)
         trials = [_with_overlaps(trial, grid, is_mask=bool(scene.mask) and len(trials) == 1) for trial in trials]
     return dict(zip(scene.truths, trials)), max(0, len(found) - len(truths))

@@ -10,10 +10,14 @@ import numpy as np
 
 from fewmark.arrays import AnyPath, Array
 from fewmark.errors import FewmarkError
+from fewmark.evaluation.agreement import FEWEST, Agreement, agreement_of
+from fewmark.evaluation.figures import mean_found
 from fewmark.evaluation.learning import Stage, advice
+from fewmark.evaluation.methods import methods
 from fewmark.evaluation.overlap import WHOLE
 from fewmark.evaluation.trials import Trial
 from fewmark.formats.tables import write_table
+from fewmark.shape.measures import Measure
 
 GROSS_ERROR = 5.0
 """A specimen's mean error, in % of its diagonal, above which its fit is plainly wrong."""
@@ -21,11 +25,18 @@ GROSS_ERROR = 5.0
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """In the (m, n) arrays of errors, NaN is a landmark with no label and infinity is a failed fit."""
+    """What `evaluate` found, for m specimens of n landmarks.
+
+    In the (m, n) arrays of errors, NaN is a landmark with no label and infinity is a failed fit.
+    """
 
     curve: tuple[Stage, ...]
     """From the fewest labels to the most. All the other results are those of the last stage."""
     notes: tuple[str, ...] = ()
+    measures: tuple[Measure, ...] = ()
+    """Those whose agreement was asked for."""
+    boxed: bool = False
+    """Whether the searches started from boxes."""
 
     @property
     def trials(self) -> tuple[Trial, ...]:
@@ -36,9 +47,18 @@ class Evaluation:
     def names(self) -> tuple[str, ...]:
         return self.trials[0].truth.scheme.names
 
+    @property
+    def folds(self) -> int:
+        return len({trial.fold for trial in self.trials})
+
+    @property
+    def grouping(self) -> str:
+        """What was left out together: "subject" or "image"."""
+        return "subject" if any(trial.truth.subject for trial in self.trials) else "image"
+
     @cached_property
     def errors(self) -> Array:
-        """(m, n) in pixels, or in millimetres in 3-D."""
+        """(m, n) in `unit`."""
         return np.array([trial.errors for trial in self.trials])
 
     @cached_property
@@ -58,8 +78,8 @@ class Evaluation:
 
     @property
     def unit(self) -> str:
-        """Of the coordinates."""
-        return "px" if self.trials[0].truth.points.shape[1] == 2 else "mm"
+        """Of the coordinates: "px", "mm" for volumes, and "units" for meshes whose labels state none."""
+        return self.trials[0].coordinate_unit
 
     @cached_property
     def statuses(self) -> Array:
@@ -91,6 +111,21 @@ class Evaluation:
         """A plain answer to "would more labels help?"."""
         return advice(self.curve)
 
+    @cached_property
+    def agreement(self) -> Agreement | None:
+        """How the fits compare with the labels in shape, size and each measure; None with fewer than three fits."""
+        return self._agreement("ok", "check")
+
+    @cached_property
+    def ok_agreement(self) -> Agreement | None:
+        """The same for the fits that are "ok"."""
+        return self._agreement("ok")
+
+    @property
+    def methods(self) -> str:
+        """A few sentences for a paper, with the numbers filled in."""
+        return methods(self)
+
     def within(self, distance: float, unit: str | None = None) -> float:
         """The share of the labelled landmarks found within a distance. Those of a failed fit count as misses."""
         if unit is not None and unit not in self.errors_by_unit:
@@ -104,23 +139,22 @@ class Evaluation:
         header += [f"error_{'percent' if unit == '%' else unit}" for unit in self.errors_by_unit]
         regions = any(trial.overlaps for trial in self.trials)
         header += ["dice", f"surface_distance_{self.unit}", f"hausdorff95_{self.unit}"] * regions
-        write_table(path, header, self._rows(regions))
+        write_table(path, [*header, "reason"], self._rows(regions))
+
+    def _agreement(self, *statuses: str) -> Agreement | None:
+        chosen = [trial for trial in self.trials if trial.status in statuses]
+        return agreement_of(chosen, self.measures) if len(chosen) >= FEWEST else None
 
     def _rows(self, regions: bool) -> Iterator[list[Any]]:
         for row, trial in enumerate(self.trials):
-            truth = trial.truth
+            specimen = [trial.truth.name, trial.truth.object, trial.truth.subject, trial.fold + 1]
             overlap = astuple(trial.overlaps[WHOLE]) if trial.overlaps else (np.nan,) * 3 * regions
             for column in np.flatnonzero(~np.isnan(trial.errors)):
                 status = trial.found.statuses[column] if trial.found and trial.found.statuses else trial.status
                 numbers = [array[row, column] for array in (self.radii, *self.errors_by_unit.values())]
                 cells = [float(f"{number:.5g}") if np.isfinite(number) else None for number in (*numbers, *overlap)]
-                yield [truth.name, truth.object, truth.subject, trial.fold + 1, self.names[column], status, *cells]
-
-
-def mean_found(values: Array) -> float:
-    """The mean of the finite values; NaN if there are none."""
-    found = values[np.isfinite(values)]
-    return float(found.mean()) if found.size else np.nan
+                reason = trial.found.reasons[column] if trial.found and trial.found.reasons else None
+                yield [*specimen, self.names[column], status, *cells, reason]
 
 
 def share_covered(errors: Array, radii: Array) -> float:

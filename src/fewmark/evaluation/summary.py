@@ -1,14 +1,17 @@
 """An evaluation as plain text."""
 
 import math
+import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from fewmark.arrays import Array
+from fewmark.evaluation.agreement import Agreement
+from fewmark.evaluation.figures import figure, mean_found
 from fewmark.evaluation.learning import WORST_ERROR
 from fewmark.evaluation.overlap import WHOLE
-from fewmark.evaluation.results import GROSS_ERROR, Evaluation, mean_found, share_covered
+from fewmark.evaluation.results import GROSS_ERROR, Evaluation, share_covered
 from fewmark.evaluation.trials import Trial
 
 Distance = tuple[float, str]
@@ -27,6 +30,9 @@ def summarise(result: Evaluation, within: Sequence[Distance] = (), full: bool = 
         _regions(result),
         _trust(result),
         _learning(result) if learning else (),
+        _agreement(result.agreement, "that were found"),
+        _agreement(result.ok_agreement, "that are ok") if "check" in result.statuses else (),
+        ["For the methods of a paper:", *textwrap.wrap(_printable(result.methods), 100, break_on_hyphens=False)],
     ]
     return "\n\n".join(filter(None, ("\n".join(lines) for lines in sections)))
 
@@ -35,7 +41,7 @@ def _landmarks(result: Evaluation, full: bool) -> Iterator[str]:
     rows = [
         [
             name,
-            *(_number(mean_found(errors[:, column])) for errors in result.errors_by_unit.values()),
+            *(figure(mean_found(errors[:, column])) for errors in result.errors_by_unit.values()),
             _share(share_covered(result.errors[:, column], result.radii[:, column])),
         ]
         for column, name in enumerate(result.names)
@@ -49,7 +55,7 @@ def _images(result: Evaluation, full: bool) -> Iterator[str]:
     rows = [
         [
             trial.truth.name + f" (object {trial.truth.object})" * (trial.truth.object != 1),
-            *(_number(mean_found(errors[row])) for errors in result.errors_by_unit.values()),
+            *(figure(mean_found(errors[row])) for errors in result.errors_by_unit.values()),
             *[f"{trial.overlaps[WHOLE].dice:.3f}" if trial.overlaps else "-"] * regions,
             trial.status,
         ]
@@ -68,14 +74,13 @@ def _worst_first(noun: str, header: list[str], rows: list[list[str]], badness: A
 
 def _overall(result: Evaluation) -> Iterator[str]:
     trials, last = result.trials, result.curve[-1]
-    split = "subject" if any(trial.truth.subject for trial in trials) else "image"
-    folds = len({trial.fold for trial in trials})
-    yield f"{len(trials):,} specimens in {folds} folds by {split}; each model learnt from about {last.labels:.0f}."
+    split = f"{result.folds} folds by {result.grouping}"
+    yield f"{len(trials):,} specimens in {split}; each model learnt from about {last.labels:.0f}."
     yield f"Found {len(trials) - last.failed:,}, failed {last.failed:,}. Errors of those found (% is of the diagonal):"
     rows = []
     for unit, errors in result.errors_by_unit.items():
         if (found := errors[np.isfinite(errors)]).size:
-            numbers = map(_number, (found.mean(), *np.percentile(found, (50, 90, 100))))
+            numbers = map(figure, (found.mean(), *np.percentile(found, (50, 90, 100))))
             rows.append([unit, *numbers, f"{np.isfinite(errors).any(axis=1).sum():,}"])
     yield from _table(["unit", "mean", "median", "90th centile", "worst", "specimens"], rows)
 
@@ -110,7 +115,7 @@ def _region(trials: Sequence[Trial], label: int) -> list[str]:
     overlaps = [trial.overlaps[label] for trial in trials if label in trial.overlaps]
     dice, *distances = np.array([(each.dice, each.surface_distance, each.hausdorff95) for each in overlaps]).T
     name = "all" if label == WHOLE else str(label)
-    return [name, f"{dice.mean():.3f}", f"{dice.min():.3f}", *(_number(mean_found(each)) for each in distances)]
+    return [name, f"{dice.mean():.3f}", f"{dice.min():.3f}", *(figure(mean_found(each)) for each in distances)]
 
 
 def _trust(result: Evaluation) -> Iterator[str]:
@@ -121,7 +126,7 @@ def _trust(result: Evaluation) -> Iterator[str]:
         [
             status,
             f"{chosen.sum():,}",
-            _number(mean_found(result.errors[chosen])),
+            figure(mean_found(result.errors[chosen])),
             _share(share_covered(result.errors[chosen], result.radii[chosen])),
             f"{result.gross[chosen].sum():,}",
         ]
@@ -139,7 +144,7 @@ def _learning(result: Evaluation) -> Iterator[str]:
         rows = [
             [
                 f"{stage.labels:.0f}",
-                *map(_number, (stage.image_errors.mean(), np.median(stage.image_errors))),
+                *map(figure, (stage.image_errors.mean(), np.median(stage.image_errors))),
                 *[f"{stage.dice:.3f}"] * regions,
                 f"{stage.failed:,}",
             ]
@@ -148,6 +153,22 @@ def _learning(result: Evaluation) -> Iterator[str]:
         yield from _table(["labels", "mean error (%)", "median (%)", *["Dice"] * regions, "failed"], rows)
         yield ""
     yield f"Would more labels help? {result.advice}"
+
+
+def _agreement(agreement: Agreement | None, which: str) -> Iterator[str]:
+    if agreement is None:
+        return
+    yield f"Agreement with the labels, in the {agreement.shape.specimens:,} specimens {which}"
+    values = {"centroid size": agreement.size, **agreement.measures}
+    rows = [
+        [name, "-" if np.isnan(one.kept) else f"{one.repeatability:.3f}", _share(one.error_share, 1), _share(one.kept)]
+        for name, one in [("shape", agreement.shape), *values.items()]
+    ]
+    rows[0] += [""] * 4
+    for row, one in zip(rows[1:], values.values()):
+        row += [one.unit, figure(one.mean), figure(one.bias), " to ".join(map(figure, one.limits))]
+    header = ["", "repeatability", "error / variation", "kept", "unit", "mean", "bias", "95% limits"]
+    yield from map(str.rstrip, _table(header, rows))
 
 
 def _table(header: list[str], rows: list[list[str]]) -> Iterable[str]:
@@ -165,12 +186,5 @@ def _with_unit(value: float, unit: str) -> str:
     return f"{value:g}%" if unit == "%" else f"{value:g} {_printable(unit)}"
 
 
-def _number(value: float) -> str:
-    """Three significant figures, never with an exponent."""
-    if not np.isfinite(value):
-        return "-"
-    return f"{value:.{max(0, 2 - math.floor(math.log10(value))) if value > 1e-9 else 0}f}"
-
-
-def _share(value: float) -> str:
-    return "-" if np.isnan(value) else f"{value:.0%}"
+def _share(value: float, decimals: int = 0) -> str:
+    return "-" if np.isnan(value) else f"{value:.{decimals}%}"

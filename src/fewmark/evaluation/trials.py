@@ -1,7 +1,7 @@
 """One left-out specimen set against what was found in its image."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,6 +10,8 @@ from scipy.optimize import linear_sum_assignment
 from fewmark.arrays import Array
 from fewmark.data.specimen import Specimen, Status
 from fewmark.evaluation.overlap import Overlap
+from fewmark.geometry.pose import diagonal
+from fewmark.image.mesh_files import is_mesh
 from fewmark.image.read import as_image, is_picture
 
 
@@ -32,14 +34,20 @@ class Trial:
 
     @cached_property
     def errors(self) -> Array:
-        """(n,) in pixels, or in millimetres in 3-D."""
+        """(n,) in `coordinate_unit`."""
         return self._distances(1.0)
 
-    @property
+    @cached_property
     def relative_errors(self) -> Array:
-        """(n,) in % of the diagonal of the labels' bounding box."""
-        points = self.truth.points
-        return 100 * self.errors / np.linalg.norm(np.nanmax(points, axis=0) - np.nanmin(points, axis=0))
+        """(n,) in % of the diagonal of the labels' bounding box, which in 3-D lies along their principal axes."""
+        points = self.truth.points[~np.isnan(self.errors)]
+        if points.shape[1] == 3:
+            points = points @ np.linalg.eigh(np.cov(points.T))[1]
+        return 100 * self.errors / diagonal(points)
+
+    @property
+    def coordinate_unit(self) -> str:
+        return _coordinate_unit(self.truth)
 
     @property
     def unit(self) -> str | None:
@@ -47,9 +55,17 @@ class Trial:
         return _physical_unit(self.truth, self.spacing)
 
     @property
+    def pixel_size(self) -> Array:
+        """(d,) in `unit`; NaN where there is none."""
+        ones = np.ones(self.truth.points.shape[1])
+        if not self.unit:
+            return ones * np.nan
+        return replace(self.truth, points=ones).physical_points() if self.truth.scale else np.array(self.spacing)
+
+    @property
     def physical_errors(self) -> Array:
         """(n,) in `unit`; NaN where there is none."""
-        return self._distances(np.array(self.truth.scale or self.spacing) if self.unit else np.nan)
+        return self._distances(self.pixel_size)
 
     @property
     def radius(self) -> Array:
@@ -67,9 +83,17 @@ class Trial:
 def units_of(specimen: Specimen) -> list[str]:
     """The units in which its errors will be known."""
     if specimen.points.shape[1] == 3:
-        return ["mm", "%"]
+        return [_coordinate_unit(specimen), "%"]
     stated = specimen.image and not is_picture(specimen.image) and as_image(specimen.image).spacing
     return list(filter(None, ["px", _physical_unit(specimen, stated or None), "%"]))
+
+
+def _coordinate_unit(specimen: Specimen) -> str:
+    if specimen.points.shape[1] == 2:
+        return "px"
+    if not is_mesh(specimen.image):
+        return "mm"
+    return specimen.unit if specimen.unit and specimen.scale in (None, 1) else "units"
 
 
 def _physical_unit(specimen: Specimen, spacing: tuple[float, float] | None) -> str | None:

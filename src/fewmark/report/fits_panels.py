@@ -32,7 +32,7 @@ def panel(picture: PIL.Image.Image, **drawn: Any) -> Panel:
 def ranked(specimen: Specimen, among: Array | bool = True) -> Array:
     """The indices of the landmarks to draw, most doubtful first."""
     order = np.lexsort((-radii(specimen), ~doubts(specimen)))
-    return order[(np.isfinite(specimen.points).all(axis=1) & among)[order]][:MOST_MARKS]
+    return order[np.asarray(np.isfinite(specimen.points).all(axis=1) & among)[order]][:MOST_MARKS]
 
 
 def marks(specimen: Specimen, chosen: Array, points: Array, zoom: float, away: Array | bool = False) -> list[list[Any]]:

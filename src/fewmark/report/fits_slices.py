@@ -48,7 +48,7 @@ def volume_view(specimen: Specimen, path: Path, side: int) -> View:
     cuts = _choose_slices(specimen, landmarks, reach) if len(known) else [(plane, middle) for plane in _PLANES]
     centres = [middle + plane.axes[2] * (plane.axes[2] @ (through - middle)) for plane, through in cuts]
     values = [_slice(image, centre, plane.axes[:2] / zoom, side) for (plane, _), centre in zip(cuts, centres)]
-    panels = []
+    panels: list[Panel] = []
     for (plane, _), centre, picture in zip(cuts, centres, _pictures(values)):
         local = (specimen.points - centre) @ plane.axes.T
         flat, away = local[:, :2] * zoom + side / 2, np.abs(local[:, 2]) > reach

@@ -30,7 +30,7 @@ def next_steps(run: Run, dimensions: int, folder: Path | None = None) -> tuple[s
     corrected = run.output.with_name(f"{run.output.stem}.corrected.csv")
     # Only the native table says which points are predictions. From any other they would all count as labels.
     starts = [run.output, run.model] if run.output.suffix.lower() == ".csv" else [run.model]
-    words = ["fewmark", "label", _seen_from(folder, images)]
+    words: list[str | Path] = ["fewmark", "label", _seen_from(folder, images)]
     for start in starts:
         words += ["--from", _seen_from(folder, start)]
     advice = "Correct a few of the doubtful or failed images with this command, then train on those labels too:"

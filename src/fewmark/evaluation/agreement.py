@@ -1,0 +1,126 @@
+"""Whether located landmarks can stand in for manual ones, in the terms of morphometrics."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from fewmark.arrays import Array
+from fewmark.data import regions
+from fewmark.data.scheme import Scheme
+from fewmark.data.units import millimetres
+from fewmark.evaluation.trials import Trial
+from fewmark.geometry.procrustes import align
+from fewmark.shape.measures import Measure
+from fewmark.shape.suspects import find_suspects
+
+FEWEST = 3
+"""Specimens. The variation between fewer says nothing."""
+_LIMIT = 1.96
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Located values against manual ones. The shares are NaN where the manual values do not vary.
+
+    For shape, each variance is summed over the Procrustes coordinates.
+    """
+
+    specimens: int
+    repeatability: float
+    """The intraclass correlation of a one-way ANOVA, with the two as replicates of each specimen: (B - W) / (B + W),
+    where B and W are the mean squares between and within specimens."""
+    error_share: float
+    """The mean squared difference, over the variance of the manual values."""
+    kept: float
+    """The slope of the located values on the manual ones: 0.9 where differences come out a tenth too small."""
+
+
+@dataclass(frozen=True)
+class MeasureComparison(Comparison):
+    """A comparison of one number for each specimen, with Bland and Altman's limits of agreement."""
+
+    unit: str
+    mean: float
+    """Of the manual values."""
+    bias: float
+    """The mean of located minus manual."""
+    limits: tuple[float, float]
+    """The bias less and plus 1.96 standard deviations of the differences, of which they should hold 95%."""
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Left-out fits against the manual labels."""
+
+    shape: Comparison
+    size: MeasureComparison
+    """Centroid size."""
+    measures: dict[str, MeasureComparison]
+    """By name: those asked for, then the area or volume of each region."""
+
+
+def agreement_of(trials: Sequence[Trial], measures: Sequence[Measure] = ()) -> Agreement:
+    """Of trials that were all found. A landmark with no label is left out of that specimen's fit too."""
+    scheme, (pairs, unit) = trials[0].truth.scheme, _in_one_unit(trials)
+    pairs[:, np.isnan(pairs).any(axis=(0, 3))] = np.nan
+    shapes = pairs[:, :, ~np.isnan(pairs).all(axis=(0, 1, 3))]
+    # Left and right specimens in one set would count as variation between shapes.
+    shapes[:, [one.index for one in find_suspects(shapes[0]) if one.kind == "mirrored"], :, 0] *= -1
+    aligned = align(np.concatenate(shapes), "unit")
+    compared = {one.name: _compare_values(one.values(pairs, scheme), one.unit(unit)) for one in measures}
+    return Agreement(
+        _compare(aligned.shapes.reshape(2, len(trials), -1)),
+        _compare_values(aligned.sizes.reshape(2, -1), unit),
+        compared | _compare_regions(pairs, scheme, unit),
+    )
+
+
+def _in_one_unit(trials: Sequence[Trial]) -> tuple[Array, str]:
+    """(2, m, n, d) manual and located points: in a physical unit if every specimen has one, else as they are."""
+    pairs = np.array([[trial.truth.points for trial in trials], [trial.found for trial in trials]], float)
+    unit = trials[0].unit
+    factors = [1 if trial.unit == unit else millimetres(trial.unit) / millimetres(unit) for trial in trials]
+    if unit is None or np.isnan(factors).any():
+        return pairs, trials[0].coordinate_unit
+    return pairs * np.array([trial.pixel_size * factor for trial, factor in zip(trials, factors)])[:, None], unit
+
+
+def _compare_regions(pairs: Array, scheme: Scheme, unit: str) -> dict[str, MeasureComparison]:
+    dimensions, names = pairs.shape[-1], regions.region_names(scheme)
+    sizes = [[regions.measure(scheme, points) for points in side] for side in pairs]
+    return {
+        f"{'area' if dimensions == 2 else 'volume'} of {names.get(label, f'label {label}')}": _compare_values(
+            np.array([[each.get(label, np.nan) for each in side] for side in sizes]), f"{unit}^{dimensions}"
+        )
+        for label in sizes[0][0]
+    }
+
+
+def _compare(pairs: Array) -> Comparison:
+    """pairs: (2, m, k) manual and located values, with NaN in the same places."""
+    known = ~np.isnan(pairs[0])
+    manual, located = pairs = pairs[:, :, known.sum(axis=0) >= FEWEST]
+    specimens = int(known.any(axis=1).sum())
+
+    def variance(values: Array) -> float:
+        return float(np.nanvar(values, axis=0, ddof=1).sum())
+
+    if not manual.size or variance(manual) <= 1e-20 * np.nansum(manual**2):
+        return Comparison(specimens, np.nan, np.nan, np.nan)
+    squared_error = float(np.nanmean((located - manual) ** 2, axis=0).sum())
+    between, within = 2 * variance(pairs.mean(axis=0)), squared_error / 2
+    covariance = (variance(manual + located) - variance(manual - located)) / 4
+    repeatability = (between - within) / (between + within)
+    return Comparison(specimens, repeatability, squared_error / variance(manual), covariance / variance(manual))
+
+
+def _compare_values(pairs: Array, unit: str) -> MeasureComparison:
+    """pairs: (2, m) manual and located values."""
+    manual, located = pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
+    mean = bias = reach = np.nan
+    if len(manual) >= FEWEST:
+        mean, bias = float(manual.mean()), float(np.mean(located - manual))
+        reach = _LIMIT * float(np.std(located - manual, ddof=1))
+    shares = vars(_compare(pairs[..., None]))
+    return MeasureComparison(**shares, unit=unit, mean=mean, bias=bias, limits=(bias - reach, bias + reach))
