@@ -131,6 +131,8 @@ def test_dice_is_against_the_masks_themselves(scripted, tmp_path):
     result = evaluate(specimens, masks=tmp_path / "masks")
     assert [trial.overlaps[1].dice for trial in result.trials] == pytest.approx([0, 2 / 3, 2 / 3])
     assert "0.444" in summarise(result)
+    scripted(lambda _: [BOX])
+    assert evaluate(specimens, masks=tmp_path / "masks").agreement.measures["area of label 1"].bias == 1200 - 600
 
 
 def test_overlap_agrees_with_itk_on_an_uneven_grid():

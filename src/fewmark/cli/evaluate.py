@@ -11,7 +11,7 @@ from fewmark import files
 from fewmark.cli import measure_options, shape_options
 from fewmark.cli.compiling import compiling_note
 from fewmark.cli.console import Force, note, progress_bars
-from fewmark.cli.labelled import read_labelled
+from fewmark.cli.labelled import YUp, read_labelled
 from fewmark.errors import FewmarkError
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ def command(
     finder: Annotated[str | None, Option(metavar="NAME", help="patch (the default), profile or edge.")] = None,
     seed: Annotated[int, Option(min=0, help="Another number gives other folds.")] = 0,
     jobs: Annotated[int | None, Option(min=1, help="The number of cores to use; by default all.")] = None,
+    y_up: YUp = False,
     force: Force = False,
     distance: measure_options.Distance = None,
     angle: measure_options.Angle = None,
@@ -58,7 +59,7 @@ def command(
             raise FewmarkError(f"{output}: the errors are a CSV table. End its name in .csv.")
         files.check_output(output, "evaluate", filter(None, (*(landmarks or ()), curves, boxes, measures)), force=force)
     with compiling_note(), progress_bars() as progress:
-        specimens = read_labelled(landmarks, images, masks, curves, jobs, progress)
+        specimens = read_labelled(landmarks, images, masks, curves, jobs, progress, y_up)
         _check_units(distances, specimens)
         result = evaluate(
             specimens,

@@ -39,13 +39,13 @@ class Leaf:
         return Leaf(move(self.points), move(self.outline), (*map(move, self.veins),), (*map(move, self.veinlets),))
 
 
-def grow_leaf(rng: np.random.Generator) -> Leaf:
-    """A leaf of random breadth, taper, sweep of the veins and bend."""
+def grow_leaf(rng: np.random.Generator, breadth: float = 1) -> Leaf:
+    """A leaf of random breadth, taper, sweep of the veins and bend. `breadth` is its population's mean."""
     along = _FORKS + rng.normal(0, 0.012) + rng.normal(0, 0.009, 7)
     forks = np.column_stack([along, np.zeros(7)])
     teeth = _TEETH + rng.normal(0, 0.009, (7, 2))
     teeth[:, 0] += along - _FORKS + rng.normal(0, 0.06) * np.abs(teeth[:, 1])
-    teeth[:, 1] *= rng.normal(1, 0.08) + rng.normal(0, 0.16) * (teeth[:, 0] - 0.5)
+    teeth[:, 1] *= rng.normal(breadth, 0.08) + rng.normal(0, 0.16) * (teeth[:, 0] - 0.5)
     stalk = _STALK + rng.normal(0, 0.012, 2)
     sides = [_arc(fork, tooth, 0.08 * np.sign(tooth[1])) for fork, tooth in zip(forks, teeth)]
     midrib = np.vstack([_arc(stalk, _BASE, 0.05)[:-1], np.linspace(_BASE, _TIP, 24)])

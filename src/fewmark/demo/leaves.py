@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Iterable
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFilter
 
 from fewmark.arrays import Array
 from fewmark.demo.anatomy import SCHEME, Leaf, grow_leaf
+from fewmark.files import replacing
 
-__all__ = ["SCHEME", "draw_leaf", "draw_tray"]
+__all__ = ["SCHEME", "draw_leaf", "draw_tray", "save_photograph"]
 
 _FINE = 3
 """Shapes are drawn this many times too large and then shrunk, for smooth edges."""
@@ -23,14 +25,16 @@ def draw_leaf(
     scale: float | None = None,
     mirrored: bool = False,
     colour: bool = False,
+    breadth: float = 1,
 ) -> tuple[Array, Array]:
     """One leaf: (size, size) uint8 pixels, or (size, size, 3) in `colour`, and its (17, 2) landmarks.
 
     angle: degrees clockwise from tip-up; by default random within 20.
     scale: at 1 the leaf is 0.75 of `size` long; by default random within 12% of that.
+    breadth: the mean of its population; single leaves differ from that by about 0.08.
     The same state of `rng` gives the same leaf, whatever the other arguments.
     """
-    leaf = _posed(rng, size, np.zeros(2), angle, scale, mirrored)
+    leaf = _posed(rng, grow_leaf(rng, breadth), size, np.zeros(2), angle, scale, mirrored)
     return _photograph(rng, [leaf], (size, size), size, colour), leaf.points
 
 
@@ -39,16 +43,26 @@ def draw_tray(
 ) -> tuple[Array, Array]:
     """`count` leaves, each as large as `draw_leaf` makes it, on 2 x 2 or more cells: pixels and (count, 17, 2)."""
     across = max(2, math.ceil(math.sqrt(count)))
-    cells = rng.permutation(across**2)[:count]
-    leaves = [_posed(rng, size, size * np.array(divmod(cell, across)), angle, None, False) for cell in cells]
+    corners = [size * np.array(divmod(cell, across)) for cell in rng.permutation(across**2)[:count]]
+    leaves = [_posed(rng, grow_leaf(rng), size, corner, angle, None, False) for corner in corners]
     points = np.array([leaf.points for leaf in leaves]).reshape(count, len(SCHEME.names), 2)
     return _photograph(rng, leaves, (across * size, across * size), size, colour), points
 
 
+def save_photograph(pixels: Array, path: Path) -> None:
+    with replacing(path) as scratch:
+        Image.fromarray(pixels).save(scratch, quality=90)
+
+
 def _posed(
-    rng: np.random.Generator, size: int, corner: Array, angle: float | None, scale: float | None, mirrored: bool
+    rng: np.random.Generator,
+    leaf: Leaf,
+    size: int,
+    corner: Array,
+    angle: float | None,
+    scale: float | None,
+    mirrored: bool,
 ) -> Leaf:
-    leaf = grow_leaf(rng)
     any_angle, any_scale = rng.uniform(-20, 20), rng.uniform(0.88, 1.12)
     turn = math.radians((any_angle if angle is None else angle) - 90)
     axes = np.array([(math.cos(turn), math.sin(turn)), (-math.sin(turn), math.cos(turn))])

@@ -1,22 +1,18 @@
 """The whole job on synthetic leaves: draw them, train on five, locate the others and compare with the truth."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
-from fewmark.demo.leaves import SCHEME, draw_leaf
+from fewmark.demo.folder import Folder
+from fewmark.demo.leaves import SCHEME, draw_leaf, save_photograph
 from fewmark.demo.picture import write_picture
-from fewmark.errors import FewmarkError
 from fewmark.evaluation import Evaluation
 from fewmark.evaluation.learning import Stage
 from fewmark.evaluation.trials import Trial
-from fewmark.files import check_output, record_output, replacing
 from fewmark.formats import write
 from fewmark.locator import train
 from fewmark.workers import Progress, in_threads
@@ -26,27 +22,9 @@ IMAGES = tuple(f"images/leaf{number:02}.jpg" for number in range(1, LABELLED + U
 RESULTS = ("five.csv", "truth.csv", "leaves.fewmark", "found.csv", "results.jpg", "report.html")
 
 
-@dataclass(frozen=True)
-class Folder:
-    """The demo's files. It replaces only what it wrote itself, and nobody has edited since."""
-
-    path: Path
-
-    def check(self) -> None:
-        if self.path.exists() and not self.path.is_dir():
-            raise FewmarkError(f"{self.path}: is a file. Give the demo a folder with -o.")
-        for name in (*IMAGES, *RESULTS):
-            check_output(self.path / name, "demo")
-
-    def save(self, name: str, writer: Callable[[Path], None]) -> Path:
-        writer(self.path / name)
-        record_output(self.path / name, "demo")
-        return self.path / name
-
-
 def run_demo(folder: Folder, progress: Progress) -> tuple[list[Specimen], Evaluation]:
     """What was found in the unseen leaves, and how far that is from the truth. Writes every file but the report."""
-    folder.check()
+    folder.check((*IMAGES, *RESULTS))
     leaves = list(_draw(folder, progress))
     labelled, unseen = leaves[:LABELLED], leaves[LABELLED:]
     folder.save("five.csv", partial(write, labelled))
@@ -75,11 +53,6 @@ def _draw(folder: Folder, progress: Progress) -> Iterator[Specimen]:
     rng, scheme = np.random.default_rng(0), Scheme(SCHEME.names)
     for done, name in enumerate(IMAGES, 1):
         pixels, points = draw_leaf(rng, size=SIDE, colour=True)
-        path = folder.save(name, partial(_write_photograph, Image.fromarray(pixels)))
+        path = folder.save(name, partial(save_photograph, pixels))
         progress("Drawing leaves", done, len(IMAGES))
         yield Specimen(path.name, points, scheme, path)
-
-
-def _write_photograph(photograph: Image.Image, path: Path) -> None:
-    with replacing(path) as scratch:
-        photograph.save(scratch, quality=90)

@@ -7,7 +7,6 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.data import regions
-from fewmark.data.scheme import Scheme
 from fewmark.data.units import millimetres
 from fewmark.evaluation.trials import Trial
 from fewmark.geometry.procrustes import align
@@ -62,7 +61,8 @@ class Agreement:
 
 def agreement_of(trials: Sequence[Trial], measures: Sequence[Measure] = ()) -> Agreement:
     """Of trials that were all found. A landmark with no label is left out of that specimen's fit too."""
-    scheme, (pairs, unit) = trials[0].truth.scheme, _in_one_unit(trials)
+    scheme, (scales, unit) = trials[0].truth.scheme, _common_unit(trials)
+    pairs = np.array([[trial.truth for trial in trials], [trial.found for trial in trials]], float) * scales[:, None]
     pairs[:, np.isnan(pairs).any(axis=(0, 3))] = np.nan
     shapes = pairs[:, :, ~np.isnan(pairs).all(axis=(0, 1, 3))]
     # Left and right specimens in one set would count as variation between shapes.
@@ -72,29 +72,29 @@ def agreement_of(trials: Sequence[Trial], measures: Sequence[Measure] = ()) -> A
     return Agreement(
         _compare(aligned.shapes.reshape(2, len(trials), -1)),
         _compare_values(aligned.sizes.reshape(2, -1), unit),
-        compared | _compare_regions(pairs, scheme, unit),
+        compared | _compare_regions(trials, scales, unit),
     )
 
 
-def _in_one_unit(trials: Sequence[Trial]) -> tuple[Array, str]:
-    """(2, m, n, d) manual and located points: in a physical unit if every specimen has one, else as they are."""
-    pairs = np.array([[trial.truth.points for trial in trials], [trial.found for trial in trials]], float)
+def _common_unit(trials: Sequence[Trial]) -> tuple[Array, str]:
+    """(m, d) scales to one physical unit, and that unit. Unless every specimen has one, the coordinates' own."""
     unit = trials[0].unit
     factors = [1 if trial.unit == unit else millimetres(trial.unit) / millimetres(unit) for trial in trials]
-    if unit is None or np.isnan(factors).any():
-        return pairs, trials[0].coordinate_unit
-    return pairs * np.array([trial.pixel_size * factor for trial, factor in zip(trials, factors)])[:, None], unit
+    scales = np.array([trial.pixel_size * factor for trial, factor in zip(trials, factors)])
+    return (scales, unit) if unit and np.isfinite(scales).all() else (np.ones_like(scales), trials[0].coordinate_unit)
 
 
-def _compare_regions(pairs: Array, scheme: Scheme, unit: str) -> dict[str, MeasureComparison]:
-    dimensions, names = pairs.shape[-1], regions.region_names(scheme)
-    sizes = [[regions.measure(scheme, points) for points in side] for side in pairs]
-    return {
-        f"{'area' if dimensions == 2 else 'volume'} of {names.get(label, f'label {label}')}": _compare_values(
-            np.array([[each.get(label, np.nan) for each in side] for side in sizes]), f"{unit}^{dimensions}"
-        )
-        for label in sizes[0][0]
-    }
+def _compare_regions(trials: Sequence[Trial], scales: Array, unit: str) -> dict[str, MeasureComparison]:
+    """Against the masks themselves, where there are any: landmarks made from a mask round its corners off."""
+    scheme, dimensions = trials[0].truth.scheme, scales.shape[1]
+    manual = [trial.mask_sizes or regions.measure(scheme, trial.truth.points) for trial in trials]
+    located = [regions.measure(scheme, np.asarray(trial.found)) for trial in trials]
+    noun, names, compared = "area" if dimensions == 2 else "volume", regions.region_names(scheme), {}
+    for label in located[0]:
+        pairs = np.array([[sizes.get(label, np.nan) for sizes in side] for side in (manual, located)])
+        name = f"{noun} of {names.get(label, f'label {label}')}"
+        compared[name] = _compare_values(pairs * scales.prod(axis=1), f"{unit}^{dimensions}")
+    return compared
 
 
 def _compare(pairs: Array) -> Comparison:

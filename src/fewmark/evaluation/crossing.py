@@ -24,7 +24,7 @@ from fewmark.evaluation.trials import Trial, pair_up
 from fewmark.image.grid import Image
 from fewmark.image.masks import read_mask
 from fewmark.image.mesh_files import is_mesh
-from fewmark.image.read import as_image, is_picture
+from fewmark.image.read import as_image, stated_spacing
 from fewmark.locator import Locator, train
 from fewmark.shape.measures import Measure, parse_measures
 from fewmark.workers import Progress, in_threads
@@ -127,20 +127,18 @@ def _scenes(
 
 def _try(locator: Locator, fast: bool, scene: _Scene) -> tuple[dict[int, Trial], int]:
     """The trials by specimen number, and how many fits were left over."""
-    # Given the file itself, the locator decodes a JPEG only as finely as it needs.
-    source = scene.path if is_mesh(scene.path) or is_picture(scene.path) else as_image(scene.path, locator.dimensions)
     if len(scene.boxes):
-        fits = [locator.locate(source, box=box, fast=fast) for box in scene.boxes]
+        fits = [locator.locate(scene.path, box=box, fast=fast) for box in scene.boxes]
     else:
-        fits = locator.locate_all(source, fast=fast)
+        fits = locator.locate_all(scene.path, fast=fast)
     truths = list(scene.truths.values())
     found = [fit.to_specimen(truths[0].name, scene.path) for fit in fits if fit.status != "failed"]
-    spacing = source.spacing if isinstance(source, Image) else None
+    spacing = stated_spacing(scene.path) if locator.dimensions == 2 else None
     # Letting the labels choose among all the fits would hide a wrong one that was ranked first.
     paired = pair_up(truths, found if len(scene.boxes) else found[: len(truths)])
     trials = [Trial(truth, fit, scene.fold, spacing) for truth, fit in zip(truths, paired)]
     if boundaries(locator.scheme, locator.dimensions) and not is_mesh(scene.path):
-        grid = read_mask(scene.mask) if scene.mask else as_image(source, locator.dimensions, colour=False)
+        grid = read_mask(scene.mask) if scene.mask else as_image(scene.path, locator.dimensions, colour=False)
         trials = [_with_overlaps(trial, grid, is_mask=bool(scene.mask) and len(trials) == 1) for trial in trials]
     return dict(zip(scene.truths, trials)), max(0, len(found) - len(truths))
 
@@ -152,7 +150,9 @@ def _with_overlaps(trial: Trial, grid: Image, is_mask: bool) -> Trial:
             return trial
         grid = replace(grid, pixels=rasterise(scheme, points, grid))
     found = rasterise(scheme, trial.found.points, grid) if trial.found else np.zeros_like(grid.pixels)
-    return replace(trial, overlaps=overlaps(found, grid))
+    labels, counts = np.unique(grid.pixels[grid.pixels > 0], return_counts=True)
+    sizes = dict(zip(labels.tolist(), counts * abs(np.linalg.det(grid.affine)))) if is_mask else {}
+    return replace(trial, overlaps=overlaps(found, grid), mask_sizes=sizes)
 
 
 def _caveats(specimens: Sequence[Specimen], unlabelled: int) -> Iterable[str]:

@@ -12,7 +12,7 @@ from fewmark.data.specimen import Specimen, Status
 from fewmark.evaluation.overlap import Overlap
 from fewmark.geometry.pose import diagonal
 from fewmark.image.mesh_files import is_mesh
-from fewmark.image.read import as_image, is_picture
+from fewmark.image.read import stated_spacing
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +25,8 @@ class Trial:
     spacing: tuple[float, float] | None = None
     """Millimetres per pixel along x and y, where a 2-D image's file states them."""
     overlaps: dict[int, Overlap] = field(default_factory=dict)
+    mask_sizes: dict[int, float] = field(default_factory=dict)
+    """The area or volume of each label in the true mask, if there is one."""
 
     @property
     def status(self) -> Status:
@@ -84,7 +86,7 @@ def units_of(specimen: Specimen) -> list[str]:
     """The units in which its errors will be known."""
     if specimen.points.shape[1] == 3:
         return [_coordinate_unit(specimen), "%"]
-    stated = specimen.image and not is_picture(specimen.image) and as_image(specimen.image).spacing
+    stated = specimen.image and stated_spacing(specimen.image)
     return list(filter(None, ["px", _physical_unit(specimen, stated or None), "%"]))
 
 

@@ -8,7 +8,7 @@ import PIL.Image
 from fewmark.arrays import Array
 from fewmark.data.specimen import Specimen
 from fewmark.image import pictures
-from fewmark.image.read import is_picture, read_colour
+from fewmark.image.read import read_colour
 from fewmark.report.fits_panels import View, line, marks, panel, ranked, scale_bar
 
 
@@ -52,7 +52,7 @@ def _window(points: Array) -> Array | None:
 
 def _decoded(path: Path, window: Array | None, side: int) -> tuple[PIL.Image.Image, int]:
     """The picture and how many times it is shrunk: a JPEG is decoded no larger than `window` needs to fill `side`."""
-    if is_picture(path):
+    if pictures.is_jpeg(path):
         with pictures.opened(path) as picture:
             if picture.format in ("JPEG", "MPO") and picture.mode in ("L", "RGB"):
                 width, height = picture.size
