@@ -16,11 +16,6 @@ def shared():
     return SHARED
 
 
-@pytest.fixture(autouse=True)
-def own_receipts(tmp_path_factory, monkeypatch):
-    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
-
-
 @pytest.fixture
 def cli(capsys):
     """Run the command in this process: cli("train", path, ...) gives .code, .out and .err."""

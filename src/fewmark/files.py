@@ -7,12 +7,14 @@ import secrets
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
-
-from platformdirs import user_state_path
 
 from fewmark.arrays import AnyPath
 from fewmark.errors import FewmarkError
+
+RECORD = ".fewmark-written"
+"""In each folder that holds outputs: a line for each content that a command has written there."""
 
 
 def expand_wildcards(paths: Iterable[Path]) -> list[Path]:
@@ -64,7 +66,7 @@ def check_output(path: AnyPath, command: str, inputs: Iterable[AnyPath] = (), fo
         raise FewmarkError(f"{path}: is a folder. Give a file name.")
     if any(Path(other).exists() and target.samefile(other) for other in inputs):
         raise FewmarkError(f"{path}: is also an input. Choose another name for the output.")
-    if not target.stat().st_size or _receipt(target, command).exists():
+    if not target.stat().st_size or is_own_output(target, command):
         return
     if not force:
         raise FewmarkError(
@@ -77,12 +79,53 @@ def check_output(path: AnyPath, command: str, inputs: Iterable[AnyPath] = (), fo
 
 def record_output(path: AnyPath, command: str) -> None:
     """Note that `command` wrote this very content, so that `check_output` lets it do so again."""
-    # Without a receipt the next run refuses to overwrite, which loses nothing.
-    with suppress(OSError):
-        receipt = _receipt(Path(path), command)
-        receipt.parent.mkdir(parents=True, exist_ok=True)
-        receipt.touch()
+    with suppress(OSError, FewmarkError):  # the next run then refuses to overwrite, which loses nothing
+        _record_of(Path(path).resolve().parent).add(_line(path, command))
 
 
-def _receipt(path: Path, command: str) -> Path:
-    return user_state_path("fewmark") / "written" / command / digest(path)
+def is_own_output(path: AnyPath, command: str) -> bool:
+    """Whether `command` wrote the file, and nobody has edited it since."""
+    return _record_of(Path(path).resolve().parent).holds(_line(path, command))
+
+
+def make_writable(path: Path) -> None:
+    """Replace another account's file by a copy of it. In a shared folder we may do that, but not write to it."""
+    if path.exists() and not os.access(path, os.W_OK):
+        with replacing(path) as copy:
+            shutil.copyfile(path, copy)
+
+
+def _line(path: AnyPath, command: str) -> bytes:
+    return f"{digest(path)[:32]} {command}\n".encode()
+
+
+class _Record:
+    """Lines are only ever appended, so that runs can share a folder, and a million masks need it read only once."""
+
+    def __init__(self, folder: Path) -> None:
+        self._path = folder / RECORD
+        self._lines: set[bytes] = set()
+        self._last, self._end = b"", 0
+
+    def holds(self, line: bytes) -> bool:
+        try:
+            with self._path.open("rb") as file:
+                file.seek(self._end - len(self._last))
+                if file.read(len(self._last)) != self._last:  # deleted, and begun again
+                    self._lines, self._last, self._end = set(), b"", file.seek(0)
+                for new in file:
+                    if new.endswith(b"\n"):  # or else it is still being written
+                        self._lines.add(new.rstrip())
+                        self._last, self._end = new, self._end + len(new)
+        except OSError:
+            return False
+        return line.rstrip() in self._lines
+
+    def add(self, line: bytes) -> None:
+        if not self.holds(line):
+            make_writable(self._path)
+            with self._path.open("ab") as file:
+                file.write(line if file.tell() in (0, self._end) else b"\n" + line)  # a full disk can cut a line short
+
+
+_record_of = lru_cache(maxsize=16)(_Record)

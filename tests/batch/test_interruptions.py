@@ -71,8 +71,8 @@ def test_a_lost_mask_is_made_again_and_half_written_files_go(leaves, photos):
     Path(".0123abcd.found.csv").write_text("image,land")
     Path(".0123abcd.notes.csv").write_text("not ours")
     assert resume(leaves.model, masks="masks") == 4
-    assert sorted(path.name for path in Path("masks").iterdir()) == list(leaves.truth)
-    assert list(Path().glob(".*")) == [Path(".0123abcd.notes.csv")]
+    assert sorted(path.name for path in Path("masks").glob("*.png")) == list(leaves.truth)
+    assert list(Path().glob(".*.csv")) == [Path(".0123abcd.notes.csv")]
 
 
 def test_labels_saved_under_the_outputs_name_during_the_run_survive(leaves, photos):
@@ -134,3 +134,12 @@ def test_a_full_disk_loses_nothing(leaves, photos):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
     assert resume(leaves.model) == 3
+
+
+def test_a_run_with_an_unreadable_image_is_cheap_to_repeat_once_make_has_deleted_its_output(leaves, photos):
+    (photos / "3.png").write_bytes(b"no")
+    assert len(locate_to_file(leaves.model, "photos", FOUND, fast=True).errors) == 1
+    FOUND.unlink()
+    shutil.copy(leaves.photos / "3.png", photos)
+    (photos / "0.png").chmod(0o444)  # which changes nothing that matters
+    assert resume(leaves.model) == 7

@@ -98,6 +98,8 @@ def test_its_own_output_is_replaced_until_someone_corrects_it(cli, leaves, photo
     assert fewmark.read(FOUND)[0].name == "1.png"
     FOUND.write_text(FOUND.read_text().replace("predicted", "placed", 1))
     assert cli("locate", leaves.model, photos / "0.png", "-o", FOUND).code == 1
+    assert cli("locate", leaves.model, photos / "0.png", "-o", FOUND, "--force").code == 0
+    assert fewmark.read(FOUND)[0].name == "0.png" and "placed" in next(Path().glob("found.csv.*.bak")).read_text()
 
 
 def test_an_output_survives_a_failed_run(cli, leaves, photos):
@@ -121,3 +123,12 @@ def test_the_report_lists_every_image(cli, leaves, photos):
     cli("locate", leaves.model, photos, "--fast", "-o", FOUND, "--report", "fits.html")
     assert all(name in Path("fits.html").read_text() for name in leaves.truth)
     assert "End its name in .html" in cli("locate", leaves.model, photos, "-o", FOUND, "--report", FOUND).err
+
+
+def test_images_of_a_kind_that_is_not_read_are_named(cli, leaves, photos):
+    for name in ("raw/a.CR2", "raw/b.czi", "notes.txt", "Thumbs.db", ".hidden.nef"):
+        (photos / name).parent.mkdir(exist_ok=True)
+        (photos / name).write_bytes(b"unknown")
+    done = cli("locate", leaves.model, photos, "--fast", "-o", FOUND)
+    assert done.code == 0 and "Passed over 2 files" in done.err and "a.CR2" in done.err
+    assert ".czi" in cli("locate", leaves.model, photos / "raw", "-o", FOUND).err

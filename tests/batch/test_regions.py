@@ -8,6 +8,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
+import fewmark
 from fewmark import FewmarkError, Scheme, Specimen, read
 from fewmark.batch import locate_to_file
 from fewmark.data.scheme import Curve, Surface
@@ -113,15 +114,16 @@ def test_a_model_without_regions_is_refused_before_any_work():
         locate_to_file(RECTANGLE, "in", FOUND, meshes="meshes")
 
 
-@pytest.mark.parametrize(("spacing", "scale", "area"), [((0.2, 0.2), "0.2", 2), ((0.2, 0.5), None, 5)])
-def test_a_radiograph_brings_its_own_spacing(rows, spacing, scale, area):
+@pytest.mark.parametrize(("spacing", "area"), [((0.2, 0.2), 2), ((0.2, 0.5), 5)])
+def test_a_radiograph_brings_its_own_spacing(rows, spacing, area):
     sitk = pytest.importorskip("SimpleITK")
     radiograph = sitk.Image(40, 30, sitk.sitkUInt16)
     radiograph.SetSpacing(spacing)
     radiograph.SetMetaData("0008|0060", "CR")
     sitk.WriteImage(radiograph, "chest.dcm")
-    summary = locate_to_file(RECTANGLE, "chest.dcm", FOUND, boxes={"chest.dcm": [1.5, 2.5, 11.5, 7.5]}, masks="masks")
-    assert rows(FOUND)[0].get("scale") == scale and summary.oblong == (scale is None)
+    locate_to_file(RECTANGLE, "chest.dcm", FOUND, boxes={"chest.dcm": [1.5, 2.5, 11.5, 7.5]}, masks="masks")
+    (found,) = fewmark.read(FOUND)
+    assert np.allclose(found.physical_points(), found.points * spacing) and found.unit == "mm"
     assert (float(rows(MEASURES)[0]["area"]), rows(MEASURES)[0]["unit"]) == (pytest.approx(area), "mm^2")
     assert sitk.ReadImage("masks/chest.nii.gz").GetSpacing() == pytest.approx(spacing)
 
@@ -138,7 +140,7 @@ def test_a_volume_gives_a_mask_on_its_grid_meshes_and_cubic_millimetres(cuboid, 
     def run(boxes):
         Path("boxes.csv").write_text(header + boxes)
         locate_to_file(cuboid, "head.nrrd", FOUND, boxes="boxes.csv", masks="masks", meshes="meshes")
-        return [trimesh.load(path).volume for path in sorted(Path("meshes").iterdir(), reverse=True)]
+        return [trimesh.load(path).volume for path in sorted(Path("meshes").glob("*.ply"), reverse=True)]
 
     assert run(large + small) == pytest.approx([360, 1])
     assert run(large) == pytest.approx([360])

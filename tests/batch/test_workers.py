@@ -73,7 +73,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_rows_of_a_local_run(leaves, pho
         assert not any(name.startswith("fewmark") for name in cluster.scheduler.worker_plugins)
         client.wait_for_workers(2)
         assert victim not in client.run(os.getpid).values()
-    far_masks = {path: path.read_bytes() for path in Path("masks").iterdir()}
+    far_masks = {path: path.read_bytes() for path in Path("masks").glob("*.png")}
     assert locate_to_file(leaves.model, photos, "near.csv", **options).failed == 0
     assert Path("far.csv").read_bytes() == Path("near.csv").read_bytes()
     assert len(far_masks) == 48 and all(path.read_bytes() == content for path, content in far_masks.items())

@@ -9,16 +9,24 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.data.regions import measure, rasterise, write_mesh
+from fewmark.batch.fingerprint import fingerprint
+from fewmark.data.regions import measure, mesh_paths, rasterise, write_mesh
+from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Source, Specimen, Status
 from fewmark.errors import FewmarkError
-from fewmark.image.grid import Image
+from fewmark.geometry.mesh import Mesh
+from fewmark.image.grid import Image, Spacing
 from fewmark.image.masks import write_mask
+from fewmark.image.mesh_files import is_mesh, read_mesh
+from fewmark.image.pictures import is_jpeg
 from fewmark.image.read import as_image
 from fewmark.locator import Locator
 
+COMMAND = "locate"
 PREDICTED: tuple[Source, ...] = ("predicted",)
 _FAILED: tuple[Status, ...] = ("failed",)
+
+Searchable = Path | Image | Mesh
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,8 +39,10 @@ class Task:
     mask: Path | None = None
     mesh: Path | None = None
     """For the first specimen; the others have their number added."""
+    scale: float | None = None
+    """Millimetres per pixel, in place of what the file states."""
     stamp: str = ""
-    """Differs whenever the result might; taken before the image is read."""
+    """Differs whenever the result for one and the same image might."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +52,17 @@ class Result:
     specimens: tuple[Specimen, ...]
     """One for each box, in their order; with no box, every one found, best first, or else a single failed one."""
     measures: tuple[dict[int, float], ...]
-    """For each specimen, the area or volume of each label: in pixels if 2-D with no spacing, else in millimetres."""
-    spacing: tuple[float, float] | None = None
-    """Millimetres per pixel along x and y, where a 2-D file states them."""
+    """For each specimen, the area or volume of each label: in the specimen's unit, if it has one."""
+    spacing: Spacing | None = None
+    """Millimetres per pixel along x and y, where they are given or a 2-D file states them."""
     error: str | None = None
     """Why the image could not be searched."""
     files: dict[Path, bytes] = field(default_factory=dict)
     """Masks and meshes, yet to be saved."""
+    notes: tuple[str, ...] = ()
+    """What was mended in reading the file."""
+    fingerprint: str = ""
+    """Of the image's files, taken before they were read."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +78,7 @@ class Job:
     def give_up(self, task: Task, error: str) -> Result:
         """The result of an image that cannot be searched."""
         specimens = self._failures(task)
-        return Result(specimens, _measures(specimens, None), error=error)
+        return Result(specimens, _measures(specimens), error=error)
 
     def _attempt(self, task: Task) -> Result:
         try:
@@ -75,14 +89,22 @@ class Job:
             return self.give_up(task, f"{task.path}: could not be searched ({error!r}). Check that it opens.")
 
     def _search(self, task: Task) -> Result:
-        # Given the file itself, the locator decodes a JPEG only as finely as it needs.
-        leave_undecoded = task.path.suffix.lower() in (".jpg", ".jpeg") and len(task.boxes) < 2
-        source = task.path if leave_undecoded else as_image(task.path, self.locator.dimensions)
-        spacing = source.spacing if isinstance(source, Image) else None
-        specimens = tuple(self._scaled(specimen, spacing) for specimen in self._find(source, task))
-        return Result(specimens, _measures(specimens, spacing), spacing, files=self._files(task, source, specimens))
+        before, source = fingerprint(task.path), self._source(task)
+        spacing = _spacing(task.scale, source.spacing if isinstance(source, Image) else None)
+        specimens = tuple(_scaled(specimen, source, spacing) for specimen in self._find(source, task))
+        notes = tuple(source.notes) if isinstance(source, Mesh) else ()
+        return Result(
+            specimens, _measures(specimens), spacing, None, self._files(task, source, specimens), notes, before
+        )
 
-    def _find(self, source: Path | Image, task: Task) -> Sequence[Specimen]:
+    def _source(self, task: Task) -> Searchable:
+        if is_mesh(task.path):
+            return read_mesh(task.path)
+        if is_jpeg(task.path) and len(task.boxes) < 2:
+            return task.path  # the locator decodes it only as finely as it needs
+        return as_image(task.path, self.locator.dimensions, colour=False)
+
+    def _find(self, source: Searchable, task: Task) -> Sequence[Specimen]:
         if task.boxes:
             fits = [self.locator.locate(source, box=box, fast=self.fast) for box in task.boxes]
         else:
@@ -103,31 +125,38 @@ class Job:
         )
         return tuple(replace(failure, object=number) for number in range(1, max(len(task.boxes), 1) + 1))
 
-    def _scaled(self, specimen: Specimen, spacing: tuple[float, float] | None) -> Specimen:
-        if self.locator.dimensions == 3:
-            return replace(specimen, scale=1.0, unit="mm")
-        if spacing and np.isclose(*spacing, rtol=1e-3, atol=0):  # no one scale is right for oblong pixels
-            return replace(specimen, scale=spacing[0], unit="mm")
-        return specimen
-
-    def _files(self, task: Task, source: Path | Image, specimens: Sequence[Specimen]) -> dict[Path, bytes]:
+    def _files(self, task: Task, source: Searchable, specimens: Sequence[Specimen]) -> dict[Path, bytes]:
         writers: dict[Path, Callable[[Path], None]] = {}
         if task.mask:
             image = as_image(source, self.locator.dimensions, colour=False)
             writers[task.mask] = partial(write_mask, _labels(specimens, image), image)
         for specimen in specimens:
             if task.mesh and not specimen.failed:
-                writers[numbered(task.mesh, specimen.object)] = partial(write_mesh, specimen.scheme, specimen.points)
+                for label, path in mesh_files(specimen.scheme, task.mesh, specimen.object).items():
+                    writers[path] = partial(write_mesh, specimen.scheme, specimen.points, label=label)
         return {path: _content(write, path) for path, write in writers.items()}
 
 
-def numbered(mesh: Path, number: int) -> Path:
-    """The mesh file of one of an image's specimens."""
-    return mesh if number == 1 else mesh.with_suffix(f".object{number}{mesh.suffix}")
+def mesh_files(scheme: Scheme, mesh: Path, number: int) -> dict[int | None, Path]:
+    """The mesh file of each label of one of an image's specimens."""
+    return mesh_paths(scheme, mesh if number == 1 else mesh.with_suffix(f".object{number}{mesh.suffix}"))
 
 
-def _measures(specimens: Sequence[Specimen], spacing: tuple[float, float] | None) -> tuple[dict[int, float], ...]:
-    return tuple(measure(specimen.scheme, specimen.points * (spacing or 1)) for specimen in specimens)
+def _spacing(scale: float | None, stated: Spacing | None) -> Spacing | None:
+    """A given scale is a pixel's width. Oblong pixels keep their proportions."""
+    if scale is None:
+        return stated
+    return scale, scale * (stated[1] / stated[0] if stated else 1)
+
+
+def _scaled(specimen: Specimen, source: Searchable, spacing: Spacing | None) -> Specimen:
+    if isinstance(source, Image) and source.dimensions == 3:
+        return replace(specimen, scale=1.0, unit="mm")
+    return specimen.with_spacing(spacing) if spacing else specimen
+
+
+def _measures(specimens: Sequence[Specimen]) -> tuple[dict[int, float], ...]:
+    return tuple(measure(specimen.scheme, specimen.physical_points()) for specimen in specimens)
 
 
 def _labels(specimens: Sequence[Specimen], image: Image) -> Array:

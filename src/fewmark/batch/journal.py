@@ -5,15 +5,17 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from fewmark.arrays import Array
+from fewmark.batch.fingerprint import fingerprint
 from fewmark.batch.job import PREDICTED, Result, Task
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
-from fewmark.files import digest
+from fewmark.files import digest, make_writable
 
 # The exclusive lock keeps a second run out, ends with the process however that ends, and lets the write-ahead
 # log work on network file systems. A commit waits for no disk, yet a power cut loses only the last few.
@@ -21,26 +23,30 @@ _SET_UP = """
     PRAGMA locking_mode = EXCLUSIVE;
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
-    CREATE TABLE IF NOT EXISTS results (name BLOB PRIMARY KEY, stamp TEXT, files TEXT, facts TEXT, numbers BLOB);
+    CREATE TABLE IF NOT EXISTS images (
+        name BLOB PRIMARY KEY, stamp TEXT, fingerprint TEXT, files TEXT, facts TEXT, numbers BLOB
+    );
 """
 TO_CONTINUE = "The work so far is kept: run the same command again to continue."
-_FACTS = ("scale", "unit", "mirrored", "statuses")
+_FACTS = ("scale", "scale_y", "unit", "mirrored", "statuses", "reasons")
 
 
 class Journal:
     """The latest result for each image's name."""
 
     def __init__(self, database: sqlite3.Connection, scheme: Scheme, dimensions: int) -> None:
-        self._database, self._scheme, self._dimensions = database, scheme, dimensions
-        self.empty = database.execute("SELECT 1 FROM results").fetchone() is None
+        self._database, self._scheme, self.dimensions = database, scheme, dimensions
+        self.empty = database.execute("SELECT 1 FROM images").fetchone() is None
+        self.keep = False
+        """Whether it is to stay on disk even though the run ends well."""
 
     def holds(self, task: Task) -> bool:
-        """Whether this very task is done, and its masks and meshes are still as they were saved."""
-        query = "SELECT files FROM results WHERE name = ? AND stamp = ?"
+        """Whether this very task is done, and its image, masks and meshes are still as they were."""
+        query = "SELECT fingerprint, files FROM images WHERE name = ? AND stamp = ?"
         row = self._database.execute(query, (_key(task.name), task.stamp)).fetchone()
-        return row is not None and all(
-            Path(path).is_file() and digest(path) == saved for path, saved in json.loads(row[0]).items()
-        )
+        if row is None or row[0] != fingerprint(task.path):
+            return False
+        return all(Path(path).is_file() and digest(path) == saved for path, saved in json.loads(row[1]).items())
 
     def add(self, task: Task, result: Result) -> None:
         """Commit a result whose files have been saved. One with an error has no stamp, and so is tried again."""
@@ -49,10 +55,11 @@ class Journal:
         measures = [sorted(sizes.items()) for sizes in result.measures]
         numbers = np.array([np.column_stack([one.points, np.asarray(one.radius)]) for one in result.specimens], "<f8")
         self._database.execute(
-            "INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO images VALUES (?, ?, ?, ?, ?, ?)",
             (
                 _key(task.name),
                 None if result.error else task.stamp,
+                result.fingerprint,
                 json.dumps(files),
                 json.dumps([facts, measures, result.spacing, result.error], default=np.generic.item),
                 numbers.tobytes(),
@@ -62,27 +69,16 @@ class Journal:
 
     def result(self, name: str, path: Path) -> Result:
         """What was last added for an image, without its files."""
-        row = self._database.execute("SELECT facts, numbers FROM results WHERE name = ?", (_key(name),)).fetchone()
+        row = self._database.execute("SELECT facts, numbers FROM images WHERE name = ?", (_key(name),)).fetchone()
         facts, measures, spacing, error = json.loads(row[0])
-        numbers = np.frombuffer(row[1], "<f8").reshape(len(facts), -1, self._dimensions + 1)
+        numbers = np.frombuffer(row[1], "<f8").reshape(len(facts), -1, self.dimensions + 1)
         specimens = (self._specimen(name, path, index + 1, facts[index], rows) for index, rows in enumerate(numbers))
         return Result(tuple(specimens), tuple(map(dict, measures)), spacing and tuple(spacing), error)
 
     def _specimen(self, name: str, path: Path, number: int, facts: list, rows: Array) -> Specimen:
-        scale, unit, mirrored, statuses = facts
-        return Specimen(
-            name,
-            rows[:, :-1],
-            self._scheme,
-            path,
-            number,
-            scale=scale,
-            unit=unit,
-            mirrored=mirrored,
-            sources=PREDICTED * len(rows),
-            radius=rows[:, -1],
-            statuses=tuple(statuses),
-        )
+        known: dict[str, Any] = {fact: tuple(one) if isinstance(one, list) else one for fact, one in zip(_FACTS, facts)}
+        sources = PREDICTED * len(rows)
+        return Specimen(name, rows[:, :-1], self._scheme, path, number, sources=sources, radius=rows[:, -1], **known)
 
 
 def journal_path(output: Path) -> Path:
@@ -93,10 +89,12 @@ def journal_path(output: Path) -> Path:
 
 @contextmanager
 def open_journal(output: Path, scheme: Scheme, dimensions: int) -> Iterator[Journal]:
-    """The journal of an output, held against other runs. It stays on disk only if the block fails after some work."""
+    """The journal of an output, held against other runs. It stays if the block fails after some work, or keeps it."""
     path, journal, finished = journal_path(output), None, False
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
+        for part in (path, path.with_name(f"{path.name}-wal")):
+            make_writable(part)
         with closing(sqlite3.connect(path, timeout=0.5, isolation_level=None)) as database:
             database.executescript(_SET_UP)
             journal = Journal(database, scheme, dimensions)
@@ -106,7 +104,7 @@ def open_journal(output: Path, scheme: Scheme, dimensions: int) -> Iterator[Jour
         cause = _explain(error, output, path) if isinstance(error, sqlite3.DatabaseError) else str(error)
         raise FewmarkError(f"{cause} {TO_CONTINUE}" if journal and not journal.empty else cause) from error
     finally:
-        if journal and (finished or journal.empty):
+        if journal and (journal.empty or (finished and not journal.keep)):
             path.unlink(missing_ok=True)
 
 

@@ -1,7 +1,6 @@
 """From a batch's inputs and options to a task for each image."""
 
 import hashlib
-import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,10 +11,8 @@ from fewmark.arrays import Array
 from fewmark.batch.job import Task
 from fewmark.data.matching import without_ending
 from fewmark.image.medical import VOLUME_ENDINGS
-from fewmark.image.read import is_dicom, is_picture
-
-_HEADERS = (".mhd", ".nhdr")
-"""Their voxels lie in another file."""
+from fewmark.image.mesh_files import is_mesh
+from fewmark.image.read import is_picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +22,7 @@ class Plan:
     images: Mapping[str, str]
     """Each name with its path, in the order of the output."""
     boxes: Mapping[str, Array]
+    scales: Mapping[str, float]
     masks: Path | None = None
     meshes: Path | None = None
     method: str = ""
@@ -32,12 +30,14 @@ class Plan:
 
     def task(self, name: str) -> Task:
         path, boxes = Path(self.images[name]), tuple(self.boxes.get(name, ()))
-        mask, mesh = self.mask(name), self.mesh(name)
-        deciding = [self.method, path, _versions(path), [box.tolist() for box in boxes], mask, mesh]
-        return Task(name, path, boxes, mask, mesh, hashlib.sha256(ascii(deciding).encode()).hexdigest())
+        mask, mesh, scale = self.mask(name), self.mesh(name), self.scales.get(name)
+        deciding = [self.method, [box.tolist() for box in boxes], mask, mesh, scale]
+        return Task(name, path, boxes, mask, mesh, scale, hashlib.sha256(ascii(deciding).encode()).hexdigest())
 
     def mask(self, name: str) -> Path | None:
-        return self.masks and self.masks / (self._stem(name) + _mask_ending(Path(self.images[name])))
+        if self.masks is None or is_mesh(self.images[name]):
+            return None
+        return self.masks / (self._stem(name) + _mask_ending(Path(self.images[name])))
 
     def mesh(self, name: str) -> Path | None:
         return self.meshes and self.meshes / f"{self._stem(name)}.ply"
@@ -57,23 +57,3 @@ def _mask_ending(image: Path) -> str:
         return ".png"
     own = next((ending for ending in VOLUME_ENDINGS if image.name.lower().endswith(ending)), ".nii.gz")
     return {".mhd": ".mha", ".nhdr": ".nrrd"}.get(own, own)
-
-
-def _versions(image: Path) -> list[tuple[object, ...]]:
-    """As git tells a changed file. The change time moves even where a copy keeps the size and the modification time."""
-    try:
-        stats = [(path.name, path.stat()) for path in _files_of(image)]
-    except OSError:
-        return []  # reading it will say why
-    return [(name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_ino) for name, stat in stats]
-
-
-def _files_of(image: Path) -> list[Path]:
-    if image.is_dir():
-        return sorted(filter(is_dicom, image.iterdir()))
-    if image.suffix.lower() in _HEADERS:
-        lines = os.fsdecode(image.read_bytes()).splitlines()
-        fields = (line.replace(":", "=", 1).partition("=") for line in lines)
-        data = [value.strip() for key, _, value in fields if key.replace(" ", "").lower().endswith("datafile")]
-        return [image, *(image.parent / name for name in data if (image.parent / name).is_file())]
-    return [image]

@@ -1,23 +1,21 @@
 """Saving masks and meshes, never in the place of an input or of anyone's own work."""
 
 from collections.abc import Iterator
-from itertools import chain, count, takewhile
+from itertools import count
 from pathlib import Path
 
-from fewmark.batch.job import Job, Result, Task, numbered
+from fewmark.batch.job import COMMAND, Job, Result, Task, mesh_files
 from fewmark.batch.plan import Plan
 from fewmark.data.regions import boundaries
 from fewmark.errors import FewmarkError
 from fewmark.files import check_output, record_output, replacing
-
-COMMAND = "locate"
 
 
 def has_regions(job: Job) -> bool:
     return bool(boundaries(job.locator.scheme, job.locator.dimensions))
 
 
-def check_region_files(job: Job, plan: Plan) -> None:
+def check_region_files(job: Job, plan: Plan, force: bool) -> None:
     """Refuse masks and meshes that the model cannot make, or that would take the place of other files."""
     if plan.masks and not has_regions(job):
         raise FewmarkError(
@@ -28,25 +26,31 @@ def check_region_files(job: Job, plan: Plan) -> None:
     for folder in filter(None, (plan.masks, plan.meshes)):
         if folder.exists() and not folder.is_dir():
             raise FewmarkError(f"{folder}: is a file. Give a folder for masks and meshes.")
-    for name, path in planned_region_files(plan):
-        check_output(path, COMMAND, [plan.images[name]])
+    for name, path in planned_region_files(job, plan):
+        check_output(path, COMMAND, [plan.images[name]], force)
 
 
-def planned_region_files(plan: Plan) -> Iterator[tuple[str, Path]]:
-    return ((name, path) for name in plan.images for path in (plan.mask(name), plan.mesh(name)) if path)
+def planned_region_files(job: Job, plan: Plan) -> Iterator[tuple[str, Path]]:
+    """Each image's name with its mask, and with the meshes of its first specimen."""
+    for name in plan.images if plan.masks or plan.meshes else ():
+        mask, mesh = plan.mask(name), plan.mesh(name)
+        meshes = mesh_files(job.locator.scheme, mesh, 1).values() if mesh else ()
+        yield from ((name, path) for path in (mask, *meshes) if path)
 
 
-def save_region_files(task: Task, result: Result) -> None:
+def save_region_files(task: Task, result: Result, force: bool) -> None:
     """Save an image's mask and meshes, and remove an earlier run's meshes of specimens that were not found now."""
     for path, content in result.files.items():
-        check_output(path, COMMAND)
+        check_output(path, COMMAND, force=force)
         with replacing(path) as scratch:
             scratch.write_bytes(content)
             record_output(scratch, COMMAND)  # first, or a kill in between would leave a mask that seems someone else's
-    if task.mesh and not result.error:
-        meshes = (numbered(task.mesh, number) for number in count(1))
-        first = [next(meshes) for _ in result.specimens]
-        for path in chain(first, takewhile(Path.exists, meshes)):
-            if path not in result.files:
-                check_output(path, COMMAND)
-                path.unlink(missing_ok=True)
+    if not task.mesh or result.error:
+        return
+    for number in count(1):
+        there = set(filter(Path.exists, mesh_files(result.specimens[0].scheme, task.mesh, number).values()))
+        if not there and number > len(result.specimens):
+            return
+        for path in there - result.files.keys():
+            check_output(path, COMMAND, force=force)
+            path.unlink()

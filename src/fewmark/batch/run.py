@@ -3,21 +3,21 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from importlib.metadata import version
-from itertools import chain
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from fewmark.arrays import AnyPath
-from fewmark.batch.inputs import Boxes, list_images, match_boxes
+from fewmark.batch.inputs import Boxes, list_images, match_boxes, unread_files
 from fewmark.batch.job import Job, Result, Task
 from fewmark.batch.journal import Journal, open_journal
 from fewmark.batch.local import run_here
 from fewmark.batch.outputs import Tables, remove_scratch
 from fewmark.batch.plan import Plan
 from fewmark.batch.region_files import check_region_files, planned_region_files, save_region_files
+from fewmark.batch.scales import Scale, match_scales
 from fewmark.batch.summary import Summary
-from fewmark.data.matching import listed
+from fewmark.data.matching import as_paths, listed
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
 from fewmark.files import digest
@@ -32,15 +32,15 @@ def locate_each(
     images: AnyPath | Iterable[AnyPath],
     *,
     boxes: Boxes | None = None,
+    scale: Scale | None = None,
     fast: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Iterator[Result]:
     """The result for each image file, and each image below a folder, in order and as soon as it is ready."""
     job = _job(model, fast)
-    paths = list_images(images, job.locator.dimensions)
-    plan = Plan(paths, match_boxes(boxes, paths, job.locator.dimensions))
-    return (result for _, result in _stream(job, plan, list(paths), jobs, scheduler))
+    plan = _plan(job, images, boxes, scale)
+    return (result for _, result in _stream(job, plan, list(plan.images), jobs, scheduler))
 
 
 def locate_to_file(
@@ -49,37 +49,44 @@ def locate_to_file(
     output: AnyPath,
     *,
     boxes: Boxes | None = None,
+    scale: Scale | None = None,
     masks: AnyPath | None = None,
     meshes: AnyPath | None = None,
     fast: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
+    force: bool = False,
     progress: Progress = lambda step, done, total: None,
     note: Callable[[str], None] = lambda message: None,
     afterwards: Callable[[Iterator[Specimen]], None] | None = None,
 ) -> Summary:
     """What `fewmark locate` does. Called again after an interruption, it continues.
 
-    masks, meshes: folders to save them in. note: hears of each unreadable image, and of other things worth telling.
+    masks, meshes: folders to save them in. force: replace edited or foreign outputs, keeping a copy.
+    note: hears of each unreadable image, and of other things worth telling.
     afterwards: is given the specimens once the output is written; if it fails, no image need be searched again.
     """
     job = _job(model, fast)
-    tables = Tables(Path(output), job)
-    plan = _plan(model, job, images, boxes, masks, meshes)
+    tables, images = Tables(Path(output), job, force), as_paths(images)
+    method = f"{version('fewmark')} {_identity(model)} {job.fast}"
+    plan = _plan(job, images, boxes, scale, masks, meshes, method)
     with open_journal(tables.landmarks, job.locator.scheme, job.locator.dimensions) as journal:
-        others = [path for path in (model, boxes) if isinstance(path, str | PathLike)]
-        tables.check(chain(others, plan.images.values()))
-        check_region_files(job, plan)
-        _tidy(tables, plan)
+        others = [path for path in (model, boxes, scale) if isinstance(path, str | PathLike)]
+        tables.check([*others, *plan.images.values()])
+        check_region_files(job, plan, force)
+        _tidy(tables, job, plan)
+        if unread := unread_files(images):
+            note(unread)
         summary, remaining = _resume(plan, journal, note)
         with closing(_stream(job, plan, remaining, jobs, scheduler)) as stream:
             for task, result in stream:
-                save_region_files(task, result)
+                save_region_files(task, result, force)
                 journal.add(task, result)
                 summary.add(result)
-                if result.error:
-                    note(result.error)
+                for message in filter(None, (result.error, *result.notes)):
+                    note(message)
                 progress("Locating", summary.images - summary.reused, len(remaining))
+        journal.keep = 0 < len(summary.errors) < summary.images  # Make deletes the output of a command that fails
         if len(summary.errors) < summary.images or not tables.landmarks.exists():
             tables.write(lambda: _results(plan, journal, progress))
             summary.outputs = tables.paths
@@ -95,17 +102,19 @@ def _job(model: Locator | AnyPath, fast: bool) -> Job:
 
 
 def _plan(
-    model: Locator | AnyPath,
     job: Job,
     images: AnyPath | Iterable[AnyPath],
     boxes: Boxes | None,
-    masks: AnyPath | None,
-    meshes: AnyPath | None,
+    scale: Scale | None,
+    masks: AnyPath | None = None,
+    meshes: AnyPath | None = None,
+    method: str = "",
 ) -> Plan:
-    method = f"{version('fewmark')} {_identity(model)} {job.fast}"
+    dimensions = job.locator.dimensions
     mask_folder, mesh_folder = (None if folder is None else Path(folder).absolute() for folder in (masks, meshes))
-    paths = list_images(images, job.locator.dimensions, mask_folder)
-    return Plan(paths, match_boxes(boxes, paths, job.locator.dimensions), mask_folder, mesh_folder, method)
+    paths = list_images(images, dimensions, [folder for folder in (mask_folder, mesh_folder) if folder])
+    scales = match_scales(scale, paths, dimensions)
+    return Plan(paths, match_boxes(boxes, paths, dimensions), scales, mask_folder, mesh_folder, method)
 
 
 def _identity(model: Locator | AnyPath) -> str:
@@ -116,15 +125,15 @@ def _identity(model: Locator | AnyPath) -> str:
         return digest(Path(folder, "model"))
 
 
-def _tidy(tables: Tables, plan: Plan) -> None:
+def _tidy(tables: Tables, job: Job, plan: Plan) -> None:
     remove_scratch(tables.landmarks.parent.glob(".*"), tables.paths)
     for folder in filter(None, (plan.masks, plan.meshes)):
-        remove_scratch(folder.rglob(".*"), (path for _, path in planned_region_files(plan)))
+        remove_scratch(folder.rglob(".*"), (path for _, path in planned_region_files(job, plan)))
 
 
 def _resume(plan: Plan, journal: Journal, note: Callable[[str], None]) -> tuple[Summary, list[str]]:
     """What an earlier run has done, and the names of the images that remain."""
-    summary, remaining = Summary(), []
+    summary, remaining = Summary(journal.dimensions), []
     for name, path in plan.images.items():
         if not journal.empty and journal.holds(plan.task(name)):
             summary.add(journal.result(name, Path(path)))
@@ -132,9 +141,11 @@ def _resume(plan: Plan, journal: Journal, note: Callable[[str], None]) -> tuple[
             remaining.append(name)
     summary.reused = summary.images
     if summary.reused:
-        note(f"Continuing an interrupted run: {summary.reused:,} of {len(plan.images):,} images are done.")
+        note(f"Continuing an earlier run: {summary.reused:,} of {len(plan.images):,} images are done.")
     if plan.boxes and (unboxed := [name for name in remaining if name not in plan.boxes]):
         note(f"With no box, searched whole: {listed(unboxed, 3)}.")
+    if plan.scales and (unscaled := [name for name in plan.images if name not in plan.scales]):
+        note(f"The table gives no scale for {listed(unscaled, 3)}.")
     return summary, remaining
 
 

@@ -1,5 +1,6 @@
 """What a batch came to."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,17 +12,21 @@ from fewmark.data.specimen import Specimen
 class Summary:
     """Counts over all the images, those done by an earlier run included."""
 
+    dimensions: int
+    """The model's."""
     images: int = 0
     reused: int = 0
-    """Images that an interrupted run had finished."""
+    """Images that an earlier run had finished."""
     ok: int = 0
     check: int = 0
     failed: int = 0
     """With `ok` and `check`: specimens by status, in the images that could be read."""
     errors: list[str] = field(default_factory=list)
     """A message for each image that could not be read."""
-    oblong: int = 0
-    """Images whose pixels are not square, so that their landmarks have no scale."""
+    mirrored: int = 0
+    """Specimens that were fitted as mirror images of the examples."""
+    reasons: Counter[str] = field(default_factory=Counter)
+    """For each reason to doubt a fit, the number of specimens that have it at any landmark."""
     outputs: list[Path] = field(default_factory=list)
     """The tables written."""
 
@@ -30,7 +35,9 @@ class Summary:
         if result.error:
             self.errors.append(result.error)
             return
-        self.oblong += result.spacing is not None and result.specimens[0].scale is None
+        for specimen in result.specimens:
+            self.mirrored += bool(specimen.mirrored) and not specimen.failed
+            self.reasons.update(sorted(set(specimen.reasons or ()) - {""}))
         statuses = [status_of(specimen) for specimen in result.specimens]
         self.ok += statuses.count("ok")
         self.check += statuses.count("check")

@@ -10,7 +10,8 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.data.units import millimetres
 
-TEXT_HEADED = (".nrrd", ".nhdr", ".mha", ".mhd")
+DETACHED = (".nhdr", ".mhd")
+"""Headers whose voxels lie in another file."""
 
 _FIELD = re.compile(r"([^#:=]+)(?::=|:|=)(.*)")
 _SPACINGS = {"spacings", "spacedirections", "elementspacing", "elementsize"}
@@ -19,7 +20,7 @@ _SPACINGS = {"spacings", "spacedirections", "elementspacing", "elementsize"}
 def read_fields(path: Path) -> dict[str, str]:
     """Each field's text by its name, in lower case and without spaces. Other formats have none."""
     fields: dict[str, str] = {}
-    if path.name.lower().endswith(TEXT_HEADED):
+    if path.name.lower().endswith((".nrrd", ".mha", *DETACHED)):
         with path.open("rb") as file:
             for line in takewhile(bytes.strip, file):  # an empty line ends a NRRD header
                 if field := _FIELD.match(os.fsdecode(line)):
@@ -30,7 +31,9 @@ def read_fields(path: Path) -> dict[str, str]:
 
 
 def data_file(path: Path) -> Path | None:
-    """The file of voxels that a header names, if that is another one."""
+    """The file of voxels that a detached header names."""
+    if not path.name.lower().endswith(DETACHED):
+        return None
     fields = read_fields(path)
     named = path.parent / fields.get("datafile", fields.get("elementdatafile", ""))
     return named if named.is_file() else None

@@ -71,6 +71,15 @@ def read_size(path: Path) -> tuple[int, int]:
         return upright_size(picture)
 
 
+def read_turn(path: Path) -> Turn:
+    """How a picture's EXIF orientation turns its stored pixels, from the header."""
+    if tiff.is_tiff(path):
+        with tiff.opened(path) as file:
+            return file.turn
+    with opened(path) as picture:
+        return _turn(picture)
+
+
 def is_jpeg(path: Path) -> bool:
     return path.name.lower().endswith(_FORMATS["JPEG"])
 

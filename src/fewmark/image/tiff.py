@@ -37,7 +37,7 @@ class Tiff:
         self._ome = _ome_pixels(file.ome_metadata)
         self._pages = _full_pages(file)
         self._page = page = self._pages[0]
-        self._turn = Turn.of(page.tags.valueof("Orientation", 1))
+        self.turn = Turn.of(page.tags.valueof("Orientation", 1))
         count = max(len(self._pages), self._imagej.get("images", 1), page.imagedepth)
         channels = int(self._imagej.get("channels", self._ome.get("SizeC", 1)))
         if count > 1 and not count == channels == len(self._pages) <= _MOST_CHANNELS:
@@ -51,7 +51,7 @@ class Tiff:
     def size(self) -> tuple[int, int]:
         """(width, height)."""
         size = self._page.imagewidth, self._page.imagelength
-        return size[::-1] if self._turn.swap else size
+        return size[::-1] if self.turn.swap else size
 
     @property
     def spacing(self) -> Spacing | None:
@@ -59,7 +59,7 @@ class Tiff:
         x, y = map(self._ome_pitch if self._ome else self._imagej_pitch, "XY")
         if not (0 < x < math.inf and 0 < y < math.inf):
             return None
-        return (y, x) if self._turn.swap else (x, y)
+        return (y, x) if self.turn.swap else (x, y)
 
     @property
     def palette(self) -> Array | None:
@@ -73,8 +73,8 @@ class Tiff:
         """(y, x[, channel]): indices, or grey or RGB with any alpha. Three channels on a page each count as RGB."""
         planes = [self._values(page) for page in self._pages]
         if len(planes) == 1:
-            return self._turn(planes[0])
-        return self._turn(np.dstack(planes) if len(planes) == 3 else np.array(planes, np.float32).mean(axis=0))
+            return self.turn(planes[0])
+        return self.turn(np.dstack(planes) if len(planes) == 3 else np.array(planes, np.float32).mean(axis=0))
 
     def _values(self, page: Any) -> Array:
         kind = getattr(page.photometric, "name", page.photometric)
