@@ -27,7 +27,7 @@ def test_a_scale_needs_a_size_and_a_unit(given):
     "table",
     [
         "image,scale,unit\na.jpg,0.02,mm\nb.jpg,40,um\nother.jpg,1,mm\n",
-        "Scales\n\nFile;Scale (mm/px)\nA.JPG;0,02\nD:\\photos\\b.jpg;0,04\nc.jpg;NA\n",
+        "Scales\n\nFile;Scale (mm/px)\nD:\\photos\\A.JPG;0,02\nD:\\photos\\b.jpg;0,04\nc.jpg;NA\n",
         "specimen\tscale\na\t0.02mm\nb\t25 px/mm\nb\t0.04 mm\nc\t\n",
         "px_per_mm,image\n50,a.jpg\n25,b.jpg\n",
     ],
