@@ -19,6 +19,7 @@ from fewmark import analysis
 from fewmark.data.scheme import Curve
 from fewmark.geometry.warp import warp
 from fewmark.report.shapes import write_report
+from fewmark.report.shapes_figures import write_figures
 
 
 def timed(work, *arguments, **options):
@@ -109,13 +110,48 @@ def speed(count):
             "impute": timed(analysis.impute, holed)[1],
             "slide": timed(analysis.slide, shapes, [Curve(tuple(range(60)), closed=True)])[1],
             "tables": timed(analysis.write_tables, result, folder)[1],
+            "figures": timed(write_figures, result, folder)[1],
             "report": timed(write_report, result, Path(folder) / "report.html")[1],
         }
     print(f"{count:,} x 60: " + ", ".join(f"{step} {seconds:.2f} s" for step, seconds in times.items()))
     print(f"  alignment and components {ours:.3f} s, {timed(peer, shapes)[1] / ours:.0f} times faster than ktch")
 
 
+def by_least_squares(data, formula, permutations):
+    """The sums of squares of each term alone, with one call of lstsq for each permutation and term."""
+    rng, design = np.random.default_rng(0), np.ones((len(data), 1))
+    for term in formula.terms:
+        residuals = data - design @ np.linalg.lstsq(design, data)[0]
+        design = np.hstack([design, formula.columns(term)])
+        for _ in range(permutations):
+            np.linalg.lstsq(design, residuals[rng.permutation(len(data))])
+
+
+def tests(folder):
+    rng = np.random.default_rng(0)
+    result = analysis.analyse(fewmark.read(folder / "plethodon.csv"))
+    groupings = (rng.permutation(list("ab" * 20)).tolist() for _ in range(500))
+    formulas = (analysis.Formula.parse("g", {"g": groups}, result.sizes.values) for groups in groupings)
+    share = np.mean([analysis.procrustes_anova(result.coordinates, one)["g"].p < 0.05 for one in formulas])
+    print(f"Of 500 random groupings of plethodon, {share:.1%} reach p < 0.05")
+    aligned = analysis.procrustes_coordinates(outlines(1000, 68))
+    columns = {title: rng.choice(list("ab"), 1000).tolist() for title in ("species", "site")}
+    formula, data = analysis.Formula.parse("size + species * site", columns, aligned.sizes), aligned.shapes
+    ours = timed(analysis.procrustes_anova, data, formula)[1]
+    theirs = timed(by_least_squares, data.reshape(1000, -1), formula, 999)[1]
+    print(f"999 permutations of 1,000 x 68, four terms: {ours:.2f} s, {theirs / ours:.0f} times faster than lstsq")
+
+
+def measures(count):
+    scheme = fewmark.Scheme.numbered(60)
+    specimens = [fewmark.Specimen(str(row), shape, scheme) for row, shape in enumerate(outlines(count))]
+    ten = [*(f"distance d{k}={k},{k + 30}" for k in range(1, 8)), "angle a=1,9,20", "curve c=1..30", "area s=1..60"]
+    print(f"Ten measures of {count:,} specimens: {timed(fewmark.measure, specimens, ten)[1]:.2f} s")
+
+
 if __name__ == "__main__":
     accuracy(Path(sys.argv[1]) / "landmarks")
     for size in (100, 1000, 10_000):
         speed(size)
+    tests(Path(sys.argv[1]) / "landmarks")
+    measures(10_000)

@@ -12,6 +12,7 @@ from fewmark.shape.spectrum import Spectrum
 
 Tangent = Literal["partial", "full"]
 
+MOST_LEADING = 6
 TANGENTS = {
     "partial": "partial Procrustes tangent coordinates: each shape at unit size, projected orthogonally onto the "
     "tangent plane at the mean, as in geomorph's gpagen",
@@ -52,6 +53,11 @@ class Components:
     @property
     def percentages(self) -> Array:
         return 100 * self.variances / self.variances.sum()
+
+    @property
+    def leading(self) -> int:
+        """How many modes deserve a picture: those with a twentieth of the variance, but three to six."""
+        return min(max(3, int((self.percentages >= 5).sum())), MOST_LEADING, len(self.variances))
 
     def shape_at(self, mode: int, deviations: float) -> Array:
         """(n, d): the mean moved by so many standard deviations along a mode, counted from 0."""

@@ -1,20 +1,28 @@
 """The outcome of an analysis, and the words that describe it."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import compress, pairwise
 
 import numpy as np
 
+from fewmark.analysis.anova import Anova
 from fewmark.analysis.classes import Classes
 from fewmark.analysis.distances import procrustes_distances
+from fewmark.analysis.formula import SIZE, Covariates
+from fewmark.analysis.groups import Allometry, GroupMeans
 from fewmark.analysis.projection import TANGENTS, Components, Tangent
+from fewmark.analysis.selection import Choice
 from fewmark.analysis.sizes import Sizes
 from fewmark.analysis.sliding import Slid
+from fewmark.analysis.symmetry import Part, Symmetry
 from fewmark.arrays import Array
 from fewmark.data.matching import listed
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
 from fewmark.shape.suspects import Suspect
+from fewmark.wording import counted
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -23,13 +31,24 @@ class Analysis:
 
     specimens: tuple[Specimen, ...]
     scheme: Scheme
+    choice: Choice
+    links: Array
+    """(k, 2) landmarks to join in drawings."""
+    covariates: Covariates
+    """Columns of text by their titles, with None for an empty cell."""
     groups: tuple[str | None, ...] | None
+    group_title: str
+    """The columns that the groups come from."""
     points: Array
     """(m, n, d) in each specimen's own frame, after imputing and sliding."""
+    shapes: Array
+    """(m, n, d) what was aligned: `points` on square pixels, reflected where marked."""
+    completed: Array
+    """(m, n, d) `shapes` before sliding."""
     imputed: Array
     """(m, n) of bool."""
     reflected: Array
-    """(m,) of bool; none unless reflection was asked for."""
+    """(m,) of bool."""
     slid: Slid | None
     tangent: Tangent
     coordinates: Array
@@ -39,7 +58,13 @@ class Analysis:
     sizes: Sizes
     components: Components
     classes: Classes
+    symmetry: Symmetry | None
+    part: Part
+    """Which part of the shapes `coordinates` holds, and so what the components and the test are of."""
+    anova: Anova | None
     suspects: tuple[Suspect, ...]
+    doubtful: Array
+    """(m,) of bool: which have a landmark that `locate` marked to be checked."""
     left_out: tuple[str, ...]
     """Messages that name the specimens which could not be analysed."""
 
@@ -48,10 +73,19 @@ class Analysis:
         """(m,) Riemannian distances to the mean."""
         return procrustes_distances(self.shapes, self.mean[None])[:, 0]
 
-    @property
-    def shapes(self) -> Array:
-        """(m, n, d) what was aligned: `points`, reflected where marked."""
-        return turned_over(self.points, self.reflected)
+    @cached_property
+    def group_means(self) -> GroupMeans | None:
+        return GroupMeans.of(self.coordinates, self.groups) if self.groups and any(self.groups) else None
+
+    @cached_property
+    def allometry(self) -> Allometry | None:
+        return Allometry.of(self.coordinates, self.sizes.values, self.group_means.members if self.group_means else None)
+
+    @cached_property
+    def wireframe(self) -> Array:
+        """(k, 2) the links, and the steps along the curves."""
+        paths = ([*curve.indices, *curve.indices[: curve.closed]] for curve in self.scheme.curves)
+        return np.array([*self.links, *(step for path in paths for step in pairwise(path))], dtype=int).reshape(-1, 2)
 
     @cached_property
     def names(self) -> list[str]:
@@ -75,28 +109,73 @@ class Analysis:
             f"Centroid sizes are in {self.sizes.unit}.",
             f"A Gaussian mixture over the scores up to PC{self.classes.components} gives {classes}.",
         ]
+        return [*lines, *self._steps(), *self._findings()]
+
+    def _steps(self) -> Iterator[str]:
+        if ruler := self.choice.ruler:
+            ends = " and ".join(self.choice.whole.names[row] for row in ruler.rows)
+            yield f"Each specimen's scale is from landmarks {ends}, {ruler.length:g} {ruler.unit} apart."
+        if self.choice.omitted:
+            yield f"Landmarks left out of the shapes: {listed(self.choice.omitted)}."
+        if self.reflected.any():
+            yield f"Mirror images turned over: {self._some(self.reflected)}."
         if self.imputed.any():
             gaps = f"{self.imputed.sum():,}, in {self.imputed.any(axis=1).sum():,} of the specimens"
-            lines.append(f"Missing landmarks imputed by conditioning the shape model: {gaps}.")
+            yield f"Missing landmarks imputed by conditioning the shape model: {gaps}."
         if self.slid:
             criterion = "bending energy" if self.slid.criterion == "bending" else "squared Procrustes distance"
             change = f"from {self.slid.before:.4g} to {self.slid.after:.4g}"
-            lines.append(f"Semilandmarks slid: {len(self.slid.sliders):,}. The mean {criterion} went {change}.")
-        return lines
+            yield f"Semilandmarks slid: {len(self.slid.sliders):,}. The mean {criterion} went {change}."
+
+    def _findings(self) -> Iterator[str]:
+        if symmetry := self.symmetry:
+            yield (
+                f"Asymmetry makes {symmetry.share:.1%} of the variation. Directional asymmetry has a size of "
+                f"{np.linalg.norm(symmetry.directional):.3g} (p = {symmetry.p:.4g})."
+            )
+        if self.part != "whole":
+            yield f"Coordinates, components, group means and tests are of the {self.part} part alone."
+        if self.group_means:
+            sizes = (f"{label} ({count:,})" for label, count in zip(self.group_means.labels, self.group_means.counts))
+            yield f"Groups by {self.group_title}: {listed(sizes)}."
+        if self.allometry:
+            within = " within groups" if self.group_means else ""
+            yield f"Log centroid size explains {self.allometry.share:.1%} of the variation in shape{within}."
+
+    def describe_test(self) -> str:
+        """How the Procrustes ANOVA was done, and how its columns were read."""
+        if self.anova is None:
+            return ""
+        numbers = [one.name for one in self.anova.formula.variables.values() if not one.levels and one.name != SIZE]
+        return (
+            f"Procrustes ANOVA with sequential sums of squares, and {self.anova.permutations:,} permutations of the "
+            f"residuals (seed {self.anova.seed})."
+            + f" `size` is the log of centroid size in {self.sizes.unit}." * (SIZE in self.anova.formula.variables)
+            + "".join(f" `{name}` is taken as a number." for name in numbers)
+            + " For numbered groups, write factor(COLUMN)." * any("(" not in name for name in numbers)
+        )
 
     def warnings(self) -> list[str]:
         """What to check before trusting the numbers: faults of the whole set first, then each suspect."""
         lines = list(self.left_out)
-        unsized = [name for name, size in zip(self.names, self.sizes.values) if np.isnan(size)]
-        if unsized:
-            lines.append(f"No scale like the others', so no centroid size, for {listed(unsized)}.")
-        doubtful = [name for name, each in zip(self.names, self.specimens) if "check" in (each.statuses or ())]
-        if doubtful:
-            lines.append(f"Analysed with landmarks that `locate` marked to be checked: {listed(doubtful)}.")
-        ungrouped = [name for name, group in zip(self.names, self.groups or ()) if group is None]
-        if ungrouped:
-            lines.append(f"No group for {listed(ungrouped)}.")
+        unsized, ungrouped = np.isnan(self.sizes.values), np.array([group is None for group in self.groups or ()])
+        if unsized.any():
+            lines.append(
+                f"No scale like the others', so no centroid size, for {listed(compress(self.names, unsized))}."
+            )
+        if self.doubtful.any():
+            lines.append(
+                f"Analysed with landmarks that `locate` marked to be checked: {self._some(self.doubtful)}. "
+                "--only ok leaves them out."
+            )
+        if ungrouped.any():
+            lines.append(f"No group for {listed(compress(self.names, ungrouped))}.")
+        if self.anova and not self.anova.formula.complete.all():
+            lines.append(f"Left out of the test, for an empty cell: {self._some(~self.anova.formula.complete)}.")
         return [*lines, *map(self.describe, self.suspects)]
+
+    def _some(self, which: Array) -> str:
+        return f"{counted(int(which.sum()), 'specimen')} ({listed(compress(self.names, which))})"
 
     def describe(self, suspect: Suspect) -> str:
         mended = suspect.kind == "mirrored" and self.reflected[suspect.index]
@@ -105,10 +184,3 @@ class Analysis:
 
     def __repr__(self) -> str:
         return f"<Analysis of {self.summary()[0]}>"
-
-
-def turned_over(shapes: Array, which: Array) -> Array:
-    """A copy of `shapes` (m, n, d) with x negated in those marked by `which` (m,)."""
-    shapes = shapes.copy()
-    shapes[which, :, 0] *= -1
-    return shapes

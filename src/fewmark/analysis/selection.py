@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from fewmark.analysis.imputation import LEAST_POINTS, missing_points
 from fewmark.arrays import Array
 from fewmark.data import checks
 from fewmark.data.scheme import Scheme
@@ -55,38 +58,79 @@ def in_one_order(specimens: Sequence[Specimen]) -> list[Specimen]:
     for specimen in specimens:
         if checks.points_like(specimen, specimens[0]) is not specimen.points:
             rows = {name: row for row, name in enumerate(specimen.scheme.names)}
-            specimen = with_rows(specimen, [rows[name] for name in specimens[0].scheme.names], specimens[0].scheme)
+            specimen = _with_rows(specimen, [rows[name] for name in specimens[0].scheme.names], specimens[0].scheme)
         ordered.append(specimen)
     return ordered
 
 
-def with_rows(specimen: Specimen, rows: Sequence[int], scheme: Scheme) -> Specimen:
+@dataclass(frozen=True, eq=False)
+class Choice:
+    """The landmarks that stay in a shape analysis."""
+
+    whole: Scheme
+    rows: list[int]
+    """Ascending indices into `whole`."""
+    ruler: Ruler | None
+
+    @classmethod
+    def of(cls, whole: Scheme, omit: str | Iterable[object], ruler: str | None) -> "Choice":
+        """All but the ruler's landmarks and those that `omit` names."""
+        bar = Ruler.parse(ruler, whole) if ruler else None
+        words = [word for word in omit.split(",") if word.strip()] if isinstance(omit, str) else omit
+        gone = {*landmark_rows(words, whole, "The landmarks to omit"), *(bar.rows if bar else ())}
+        return cls(whole, [row for row in range(len(whole.names)) if row not in gone], bar)
+
+    @cached_property
+    def scheme(self) -> Scheme:
+        """A curve runs on past a point that is left out; a triangle goes with it."""
+        if not self.omitted:
+            return self.whole
+        curves = [replace(one, indices=tuple(self.links(one.indices, 1).ravel().tolist())) for one in self.whole.curves]
+        surfaces = [replace(one, faces=self.links(one.faces, 3)) for one in self.whole.surfaces]
+        return Scheme(
+            tuple(self.whole.names[row] for row in self.rows),
+            tuple(curve for curve in curves if len(curve.indices) > 1),
+            tuple(surface for surface in surfaces if len(surface.faces)),
+        )
+
+    @cached_property
+    def omitted(self) -> list[str]:
+        return np.delete(self.whole.names, self.rows).tolist()
+
+    def applied(self, specimen: Specimen) -> Specimen:
+        """With only the chosen landmarks, and the ruler's scale."""
+        specimen = self.ruler.scaled(specimen) if self.ruler else specimen
+        return _with_rows(specimen, self.rows, self.scheme) if self.omitted else specimen
+
+    def is_sparse(self, specimen: Specimen) -> bool:
+        return bool(np.count_nonzero(~missing_points(specimen.points)[self.rows]) < LEAST_POINTS)
+
+    def is_doubtful(self, specimen: Specimen) -> bool:
+        """Whether `locate` marked a chosen landmark, or the ruler, to be checked."""
+        statuses, ends = specimen.statuses or (), self.ruler.rows if self.ruler else ()
+        return "check" in statuses and any(statuses[row] == "check" for row in (*self.rows, *ends))
+
+    def links(self, indices: ArrayLike, width: int = 2) -> Array:
+        """Those rows of (k, width) indices into `whole` that have no omitted landmark, as indices into `scheme`."""
+        rows = np.array(indices, dtype=int).reshape(-1, width)
+        for index in rows[(rows < 0) | (rows >= len(self.whole.names))]:
+            raise FewmarkError(f"Landmarks have indices from 0 to {len(self.whole.names) - 1}, not {index}.")
+        return np.searchsorted(self.rows, rows[np.isin(rows, self.rows).all(axis=1)])
+
+    def pairs(self, indices: ArrayLike) -> Array:
+        """As `links`. A landmark has one partner, and is omitted with it."""
+        pairs, given = self.links(indices), np.array(indices, dtype=int).reshape(-1, 2)
+        kept = np.isin(given, self.rows)
+        for row in np.flatnonzero(np.bincount(given.ravel()) > 1):
+            raise FewmarkError(f"Landmark {self.whole.names[row]} is paired twice. Leave the midline's unpaired.")
+        for row in given[kept & ~kept[:, ::-1]]:
+            raise FewmarkError(f"Landmark {self.whole.names[row]} is paired with one that is omitted. Omit both.")
+        return pairs
+
+
+def _with_rows(specimen: Specimen, rows: list[int], scheme: Scheme) -> Specimen:
     """Only those landmarks, which `scheme` names."""
     each = {name: getattr(specimen, name) for name in ("sources", "statuses", "reasons")}
     kept: dict = {name: values and tuple(values[row] for row in rows) for name, values in each.items()}
     radius = None if specimen.radius is None else specimen.radius[rows]
     return replace(specimen, points=specimen.points[rows], scheme=scheme, radius=radius, **kept)
-
-
-def reduced(scheme: Scheme, rows: Sequence[int]) -> Scheme:
-    """Only those landmarks. A curve runs on past a point that is left out; a triangle goes with it."""
-    places = {row: place for place, row in enumerate(rows)}
-    curves = [replace(one, indices=tuple(places[i] for i in one.indices if i in places)) for one in scheme.curves]
-    surfaces = [replace(one, faces=renumbered(one.faces, rows)) for one in scheme.surfaces]
-    return replace(
-        scheme,
-        names=tuple(scheme.names[row] for row in rows),
-        curves=tuple(curve for curve in curves if len(curve.indices) > 1),
-        surfaces=tuple(surface for surface in surfaces if len(surface.faces)),
-    )
-
-
-def renumbered(tuples: Array, rows: Sequence[int]) -> Array:
-    """Those of (k, j) landmark indices that lie wholly among the ascending `rows`, as indices into them."""
-    return np.searchsorted(rows, tuples[np.isin(tuples, rows).all(axis=1)])
-
-
-def is_doubtful(specimen: Specimen, rows: Iterable[int]) -> bool:
-    """Whether `locate` marked any of those landmarks to be checked."""
-    statuses = specimen.statuses or ()
-    return "check" in statuses and any(statuses[row] == "check" for row in rows)

@@ -23,6 +23,12 @@ class Sizes:
     unscaled: Array
     """(m,) in each specimen's own coordinates, such as pixels."""
 
+    @property
+    def mean(self) -> float:
+        """Of those that have a size; 1 if none has."""
+        known = self.values[~np.isnan(self.values)]
+        return float(known.mean()) if len(known) else 1.0
+
 
 def centroid_sizes(specimens: Sequence[Specimen], shapes: Array | None = None) -> Sizes:
     """The sizes of `specimens`, in their commonest unit. `shapes` (m, n, d) stand in for their points, if given."""

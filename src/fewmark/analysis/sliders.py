@@ -4,6 +4,7 @@ from fewmark.arrays import AnyPath
 from fewmark.data.scheme import Curve, Scheme
 from fewmark.errors import FewmarkError
 from fewmark.formats.tables import read_table
+from fewmark.shape.naming import table_rows
 
 _COLUMNS = ("before", "slide", "after")
 
@@ -30,36 +31,12 @@ def read_sliders(path: AnyPath, scheme: Scheme) -> tuple[Curve, ...]:
 def _read_neighbours(path: AnyPath, scheme: Scheme) -> Neighbours:
     table = read_table(path, _COLUMNS)
     columns = [table.column(title) or 0 for title in _COLUMNS]
-    triples = [[row[column] for column in columns] for row in table.rows]
-    if not {cell for triple in triples for cell in triple} <= set(scheme.names):
-        triples = [[_plain(cell) for cell in triple] for triple in triples]
-    names = scheme.names
-    if all(cell.isdecimal() for triple in triples for cell in triple) and not all(map(str.isdecimal, names)):
-        names = Scheme.numbered(len(names)).names
-    elif "0" in names and not any("0" in triple for triple in triples):
-        raise FewmarkError(
-            f"{path}: the landmarks' names start at 0, so its numbers could be names or positions counted from 1. "
-            "Give the curves by name instead, in a curves.json."
-        )
-    places = {name: place for place, name in enumerate(names)}
+    cells = {table.at(index): [row[column] for column in columns] for index, row in enumerate(table.rows)}
     neighbours: Neighbours = {}
-    for row, triple in enumerate(triples):
-        if unknown := [cell for cell in triple if cell not in places]:
-            raise FewmarkError(f"{table.at(row)}: there is no landmark {unknown[0]!r} among {len(places)}. Correct it.")
-        before, slider, after = (places[cell] for cell in triple)
+    for where, (before, slider, after) in zip(cells, table_rows(cells, scheme, path).tolist()):
         if len({before, slider, after}) < 3 or {*neighbours.setdefault(slider, (before, after))} != {before, after}:
-            raise FewmarkError(
-                f"{table.at(row)}: landmark {triple[1]} must slide between two others, once. Correct it."
-            )
+            raise FewmarkError(f"{where}: landmark {cells[where][1]} must slide between two others, once. Correct it.")
     return neighbours
-
-
-def _plain(cell: str) -> str:
-    """A number as a spreadsheet may save it, such as 7.0, in its shortest form."""
-    try:
-        return f"{float(cell):g}"
-    except ValueError:
-        return cell
 
 
 def _walk(start: int, step: int, neighbours: Neighbours) -> list[int]:

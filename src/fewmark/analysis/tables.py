@@ -1,31 +1,37 @@
 """An analysis as tidy CSV files: a row for each observation, a column for each variable."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from fewmark.analysis.anova import Row
 from fewmark.analysis.distances import from_riemannian, procrustes_distances
 from fewmark.analysis.result import Analysis
 from fewmark.arrays import AnyPath, Array
 from fewmark.formats.tables import write_table
 
 MOST_PAIRED = 1000
-"""The most specimens for which every pair's distance is written."""
+"""The most specimens, or groups, for which every pair's distance is written."""
 
 Table = tuple[list[str], Iterable[Iterable[Any]]]
+Tables = dict[str, Callable[[Analysis], Table | None]]
+"""Each file's name, with what makes its table where it applies."""
 
 
-def write_tables(analysis: Analysis, folder: AnyPath, written: Callable[[Path], None] | None = None) -> list[Path]:
-    """Write those of `TABLES` that apply into `folder`. `written` is told of each as it is done."""
+def write_tables(analysis: Analysis, folder: AnyPath) -> list[Path]:
+    """Write those of `TABLES` that apply into `folder`."""
+    return write_each(TABLES, analysis, Path(folder))
+
+
+def write_each(tables: Tables, analysis: Analysis, folder: Path) -> list[Path]:
     paths = []
-    for name, build in TABLES.items():
+    for name, build in tables.items():
         if table := build(analysis):
-            paths.append(Path(folder) / name)
+            paths.append(folder / name)
             write_table(paths[-1], *table)
-            if written:
-                written(paths[-1])
     return paths
 
 
@@ -40,6 +46,13 @@ def _by_specimen(analysis: Analysis, columns: dict[str, Any]) -> Table:
     header, identities = _identities(analysis)
     columns = columns if analysis.groups is None else {"group": analysis.groups} | columns
     return [*header, *columns], zip(*zip(*identities), *columns.values())
+
+
+def with_covariates(analysis: Analysis, columns: dict[str, Any]) -> Table:
+    """A row for each specimen, with its other columns last."""
+    taken = {*_identities(analysis)[0], *columns, *["group"] * (analysis.groups is not None)}
+    given = dict(pair for pair in analysis.covariates.items() if pair != ("group", analysis.groups))
+    return _by_specimen(analysis, columns | {title + "_given" * (title in taken): given[title] for title in given})
 
 
 def _by_landmark(analysis: Analysis, shapes: Array, constants: dict[str, list[Any]]) -> Table:
@@ -74,6 +87,7 @@ def _completed(analysis: Analysis) -> Table | None:
     specimens = analysis.specimens
     constants: dict[str, list[Any]] = {
         "scale": [specimen.scale for specimen in specimens],
+        "scale_y": [specimen.scale_y for specimen in specimens],
         "unit": [specimen.unit for specimen in specimens],
         "frame": [None if specimen.frame == "image" else specimen.frame for specimen in specimens],
     }
@@ -87,7 +101,7 @@ def _mean(analysis: Analysis) -> Table:
 def _sizes(analysis: Analysis) -> Table:
     sizes = analysis.sizes
     units = [None if np.isnan(size) else sizes.unit for size in sizes.values]
-    return _by_specimen(analysis, {"centroid_size": sizes.values, "unit": units, "unscaled_size": sizes.unscaled})
+    return with_covariates(analysis, {"centroid_size": sizes.values, "unit": units, "unscaled_size": sizes.unscaled})
 
 
 def _kinds_of_distance(angles: Array) -> dict[str, Array]:
@@ -114,7 +128,7 @@ def _pairs(analysis: Analysis) -> Table | None:
 
 
 def _scores(analysis: Analysis) -> Table:
-    return _by_specimen(analysis, dict(zip(_component_names(analysis), analysis.components.scores.T)))
+    return with_covariates(analysis, dict(zip(_component_names(analysis), analysis.components.scores.T)))
 
 
 def _components(analysis: Analysis) -> Table:
@@ -145,7 +159,42 @@ def _suspects(analysis: Analysis) -> Table:
     return [*header, "kind", "landmarks", "message"], rows
 
 
-TABLES: dict[str, Callable[[Analysis], Table | None]] = {
+def _anova(analysis: Analysis) -> Table | None:
+    return (list(Row._fields), analysis.anova.rows) if analysis.anova else None
+
+
+def _group_means(analysis: Analysis) -> Table | None:
+    if not (means := analysis.group_means):
+        return None
+    groups = zip(means.labels, means.counts.tolist(), means.shapes)
+    rows = ((*group, *row) for *group, shape in groups for row in zip(analysis.scheme.names, *shape.T.tolist()))
+    return ["group", "n", "landmark", *_axes(analysis)], rows
+
+
+def _group_distances(analysis: Analysis) -> Table | None:
+    if not (means := analysis.group_means) or not 1 < len(means.labels) <= MOST_PAIRED:
+        return None
+    pairs, distances = zip(*np.triu_indices(len(means.labels), 1)), means.distances
+    return ["group_a", "group_b", "distance"], ((means.labels[a], means.labels[b], distances[a, b]) for a, b in pairs)
+
+
+def _allometry(analysis: Analysis) -> Table | None:
+    found = analysis.allometry
+    return _by_specimen(analysis, {"log_size": found.log_sizes, "regression_score": found.scores}) if found else None
+
+
+def _part(name: str, analysis: Analysis) -> Table | None:
+    return _by_landmark(analysis, getattr(analysis.symmetry, name), {}) if analysis.symmetry else None
+
+
+def _asymmetry(analysis: Analysis) -> Table | None:
+    if not (symmetry := analysis.symmetry):
+        return None
+    total = np.linalg.norm(symmetry.asymmetric, axis=(1, 2))
+    return _by_specimen(analysis, {"total": total, "fluctuating": symmetry.fluctuating})
+
+
+TABLES: Tables = {
     "coordinates.csv": _coordinates,
     "completed.csv": _completed,
     "mean.csv": _mean,
@@ -157,4 +206,11 @@ TABLES: dict[str, Callable[[Analysis], Table | None]] = {
     "loadings.csv": _loadings,
     "classes.csv": _classes,
     "suspects.csv": _suspects,
+    "anova.csv": _anova,
+    "group_means.csv": _group_means,
+    "group_distances.csv": _group_distances,
+    "allometry.csv": _allometry,
+    "symmetric.csv": partial(_part, "symmetric"),
+    "asymmetric.csv": partial(_part, "asymmetric"),
+    "asymmetry.csv": _asymmetry,
 }

@@ -1,5 +1,6 @@
 """The report of a shape analysis: one page that loads nothing from outside."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import combinations
 from typing import Any
@@ -7,24 +8,36 @@ from typing import Any
 import numpy as np
 
 from fewmark.analysis import Analysis
+from fewmark.analysis.projection import MOST_LEADING
 from fewmark.arrays import AnyPath, Array
-from fewmark.geometry.warp import warp
+from fewmark.data.matching import listed
 from fewmark.report import shapes_marks as marks
 from fewmark.report.page import write_page
 
-_MOST_MODES = 6
-_MOST_GRID_ANCHORS = 600
+_MOST_TABLED_GROUPS = 12
 
 
-def write_report(analysis: Analysis, path: AnyPath) -> None:
-    """The aligned cloud, a scree plot, the scores over their density, and a slider for each leading mode."""
+def write_report(analysis: Analysis, path: AnyPath, inputs: Sequence[str] = (), models: Sequence[str] = ()) -> None:
+    """The aligned cloud, a scree plot, the scores over their density, and a slider for each leading mode.
+
+    inputs, models: the names of the files analysed, and of the models that located their points.
+    """
     percentages = analysis.components.percentages
-    count = min(_MOST_MODES, len(percentages))
+    count = min(MOST_LEADING, len(percentages))
+    warnings, means = analysis.warnings(), analysis.group_means
+    rows = [None] * (len(warnings) - len(analysis.suspects)) + [suspect.index for suspect in analysis.suspects]
     write_page(
         "shapes.html",
         path,
+        inputs=listed(inputs),
+        models=listed(models),
         summary=analysis.summary(),
-        warnings=analysis.warnings(),
+        warnings=list(zip(warnings, rows)),
+        test=analysis.describe_test(),
+        anova=analysis.anova.cells() if analysis.anova else None,
+        means=means if means and 1 < len(means.labels) <= _MOST_TABLED_GROUPS else None,
+        group_title=analysis.group_title,
+        unit=analysis.sizes.unit,
         solid=analysis.mean.shape[1] == 3,
         percentages=percentages.tolist(),
         enough=np.searchsorted(np.cumsum(percentages), 95) + 1,
@@ -44,11 +57,14 @@ def _shapes(analysis: Analysis, count: int) -> dict[str, Any]:
         "landmarks": analysis.scheme.names,
         "mean": components.mean.round(5),
         "modes": steps.round(6),
-        "curves": marks.curve_paths(analysis),
+        "wireframe": analysis.wireframe,
         "faces": marks.faces(analysis),
+        "outward": np.vecdot(steps, marks.normals(analysis)).round(6) if analysis.scheme.surfaces else None,
+        "displacementColours": marks.DISPLACEMENT_COLOURS,
+        "size": analysis.sizes.mean,
         "grid": grid,
         "cloud": {"rows": rows, "shapes": cloud.round(4)},
-        "turn": _first_view(analysis),
+        "turn": marks.views(analysis)[0],
         "windows": {"cloud": _window(cloud), "mode": _window(outline + 3 * np.concatenate([moves, -moves]))},
     }
 
@@ -56,17 +72,8 @@ def _shapes(analysis: Analysis, count: int) -> dict[str, Any]:
 def _grid(mean: Array, steps: Array) -> dict[str, Any]:
     """A spline is linear in its target, so the page only adds up each mode's displacement of the nodes."""
     nodes, lines = marks.grid_over(mean)
-    anchors = slice(None, None, -(-len(mean) // _MOST_GRID_ANCHORS))
-    moves = warp(nodes, mean[anchors], (mean + steps)[:, anchors]) - nodes
+    moves = marks.warped_grid(mean, mean + steps)[0] - nodes
     return {"nodes": nodes.round(5), "lines": lines, "modes": moves.round(6)}
-
-
-def _first_view(analysis: Analysis) -> Array:
-    """Rows: right, up and, in 3-D, towards the viewer, who looks along the mean's thinnest axis."""
-    if analysis.mean.shape[1] == 2:
-        return np.diag([1, -1 if analysis.y_down else 1])
-    right, up, _ = np.linalg.svd(analysis.mean, full_matrices=False)[2]
-    return np.array([right, up, np.cross(right, up)])
 
 
 def _window(shapes: Array) -> dict[str, Array]:
@@ -82,6 +89,8 @@ def _scores(analysis: Analysis, count: int) -> dict[str, Any]:
     digits = 3 - int(np.log10(deviations[-1]))
     return {
         "names": analysis.names,
+        "suspects": sorted({suspect.index for suspect in analysis.suspects}),
+        "doubtful": np.flatnonzero(analysis.doubtful),
         "scores": scores[:, :count].T.round(digits),
         "deviations": deviations,
         "titles": [marks.axis_title(analysis, mode) for mode in range(count)],

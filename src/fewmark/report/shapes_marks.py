@@ -9,6 +9,8 @@ from fewmark.analysis import Analysis
 from fewmark.arrays import Array
 from fewmark.data.matching import natural_order
 from fewmark.density import KernelDensity
+from fewmark.geometry.boundary import face_normals, signed_volume, surface_normals, unit
+from fewmark.geometry.warp import warp
 
 CONTOUR_SHARES = (25, 50, 75, 95)
 MOST_CLOUD_POINTS = 40_000
@@ -17,6 +19,11 @@ _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#d55e00", "#56b4e9", "#
 _CORNERS = (0, 3, 4, 5)
 _NO_GROUP = "#9aa6ad"
 _DENSITY_SAMPLES = 1500
+_MOST_GRID_ANCHORS = 600
+_OPEN = 0.15
+"""The share of a surface's area that must face one way for it to have a side to be seen from."""
+DISPLACEMENT_COLOURS = ("#2166ac", "#ececec", "#b2182b")
+"""Inwards, unmoved and outwards."""
 
 
 @dataclass(frozen=True)
@@ -32,16 +39,19 @@ class Colouring:
 
 
 def colourings(analysis: Analysis) -> list[Colouring]:
-    """By group, where there are groups, and by class."""
-    classes = [f"class {label}" for label in analysis.classes.labels]
-    by_class = _colouring("By class", classes, [f"class {label}" for label in np.unique(analysis.classes.labels)])
-    if analysis.groups is None:
-        return [by_class]
-    groups = sorted(set(analysis.groups), key=lambda group: (group is None, natural_order(group or "")))
-    return [_colouring("By group", analysis.groups, groups), by_class]
+    """By group, where there are groups; by class; and by each other column that sorts the specimens into a few."""
+    grouped = [] if analysis.groups is None else [_colouring(analysis.group_title, analysis.groups)]
+    most, classes = min(len(_COLOURS), len(analysis.specimens) // 2), analysis.classes.labels
+    others = (
+        _colouring(title, cells)
+        for title, cells in analysis.covariates.items()
+        if 1 < len(set(cells)) <= most and title != analysis.group_title
+    )
+    return [*grouped, _colouring("class", [f"class {label}" for label in classes]), *others]
 
 
-def _colouring(title: str, values: Sequence[str | None], order: Sequence[str | None]) -> Colouring:
+def _colouring(title: str, values: Sequence[str | None]) -> Colouring:
+    order = sorted(set(values), key=lambda value: (value is None, natural_order(value or "")))
     places = {value: place for place, value in enumerate(order)}
     styles = [
         (_NO_GROUP if value is None else _COLOURS[place % len(_COLOURS)], _CORNERS[place % len(_CORNERS)])
@@ -78,13 +88,40 @@ def grid_over(shape: Array, cells: int = 20) -> tuple[Array, list[Array]]:
     return nodes.reshape(-1, 2), [*indices[::2], *indices.T[::2]]
 
 
-def curve_paths(analysis: Analysis) -> list[list[int]]:
-    return [[*curve.indices, *curve.indices[: curve.closed]] for curve in analysis.scheme.curves]
+def warped_grid(start: Array, ends: Array) -> tuple[Array, list[Array]]:
+    """The grid over 2-D `start` under the thin-plate spline to each of (..., n, 2) `ends`: nodes and lines."""
+    nodes, lines = grid_over(start)
+    anchors = slice(None, None, -(-len(start) // _MOST_GRID_ANCHORS))
+    return warp(nodes, start[anchors], ends[..., anchors, :]), lines
 
 
 def faces(analysis: Analysis) -> Array:
-    """(f, 3) of all the surfaces."""
-    return np.concatenate([np.zeros((0, 3), dtype=int), *(surface.faces for surface in analysis.scheme.surfaces)])
+    """(f, 3) of all the surfaces, anticlockwise from outside. The outside of an open surface is its convex side."""
+    mean, sides = analysis.mean, [surface.faces for surface in analysis.scheme.surfaces]
+    outward = (one[:, ::-1] if signed_volume(mean - mean[one].mean(axis=(0, 1)), one) < 0 else one for one in sides)
+    return np.concatenate([np.zeros((0, 3), dtype=int), *outward])
+
+
+def normals(analysis: Analysis) -> Array:
+    """(n, d) outward unit normals of the mean; 0 for landmarks on no surface."""
+    triangles = faces(analysis)
+    return surface_normals(analysis.mean, triangles) if len(triangles) else np.zeros_like(analysis.mean)
+
+
+def views(analysis: Analysis) -> list[Array]:
+    """Each has the rows right, up and, in 3-D, towards the viewer.
+
+    A solid is seen along its thinnest axis, or from outside if its surface is open, and then from the side.
+    """
+    mean = analysis.mean
+    if mean.shape[1] == 2:
+        return [np.diag([1, -1 if analysis.y_down else 1])]
+    areas, near = face_normals(mean, faces(analysis)), np.linalg.svd(mean, full_matrices=False)[2][2]
+    if np.linalg.norm(areas.sum(axis=0)) > _OPEN * np.linalg.norm(areas, axis=1).sum():
+        near = unit(areas.sum(axis=0))
+    right = np.linalg.svd(mean - np.outer(mean @ near, near), full_matrices=False)[2][0]
+    up = np.cross(near, right)
+    return [np.array([right, up, near]), np.array([right, near, -up])]
 
 
 def cloud_rows(analysis: Analysis) -> Array:
@@ -95,3 +132,7 @@ def cloud_rows(analysis: Analysis) -> Array:
 
 def axis_title(analysis: Analysis, mode: int) -> str:
     return f"PC{mode + 1} ({analysis.components.percentages[mode]:.1f}%)"
+
+
+def mode_title(analysis: Analysis, mode: int, deviations: float) -> str:
+    return f"{axis_title(analysis, mode)}, {deviations:+g} SD".replace("-", "\N{MINUS SIGN}")

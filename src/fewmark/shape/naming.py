@@ -1,8 +1,12 @@
 """Landmarks as people type them: by name, by number, or as a range."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
+import numpy as np
+
+from fewmark.arrays import AnyPath, Array
 from fewmark.data.matching import listed
 from fewmark.data.scheme import Scheme
 from fewmark.errors import FewmarkError
@@ -16,14 +20,35 @@ def landmark_rows(words: Iterable[object], scheme: Scheme, where: str) -> list[i
     A number is a position, counted from 1, unless some landmarks have numbers for names. "3..7" is 3 to 7.
     """
     rows: list[int] = []
-    known = _rows_by_name(scheme.names)
     for word in map(str, words):
-        ends = [word] if _folded(word) in known else word.split(_RANGE, 1)
-        for unknown in (end for end in ends if _folded(end) not in known):
-            raise FewmarkError(f"{where}: there is no landmark {unknown.strip()!r}, only {listed(scheme.names)}.")
-        first, last = (known[end if end in known else _folded(end)] for end in (ends[0], ends[-1]))
+        ends = [word] if is_landmark(word, scheme) else word.split(_RANGE, 1)
+        first, last = _row(ends[0], scheme, where), _row(ends[-1], scheme, where)
         rows += range(first, last + 1) if first <= last else range(first, last - 1, -1)
     return rows
+
+
+def is_landmark(word: str, scheme: Scheme) -> bool:
+    return _folded(word) in _rows_by_name(scheme.names)
+
+
+def table_rows(cells: Mapping[str, Sequence[str]], scheme: Scheme, path: AnyPath) -> Array:
+    """(k, j) rows of the landmarks in a table such as geomorph's, whose lines `cells` holds by their file and line."""
+    words = {_folded(word) for line in cells.values() for word in line}
+    if not words:
+        raise FewmarkError(f"{path}: names no landmarks.")
+    if is_landmark("0", scheme) and "0" not in words and all(map(str.isdecimal, words)):
+        raise FewmarkError(
+            f"{path}: the landmarks' names start at 0, so its numbers could be names or positions counted from 1. "
+            "Rename the landmarks, or give curves by name in a curves.json."
+        )
+    return np.array([[_row(word, scheme, where) for word in line] for where, line in cells.items()])
+
+
+def _row(word: str, scheme: Scheme, where: str) -> int:
+    known = _rows_by_name(scheme.names)
+    if not is_landmark(word, scheme):
+        raise FewmarkError(f"{where}: there is no landmark {word.strip()!r}, only {listed(scheme.names)}.")
+    return known[word if word in known else _folded(word)]
 
 
 @lru_cache(maxsize=8)
@@ -36,4 +61,5 @@ def _rows_by_name(names: tuple[str, ...]) -> dict[str, int]:
 def _folded(name: str) -> str:
     """Without case or padding, and without the ".0" that a spreadsheet may give a number."""
     text = name.strip().casefold()
-    return text.removesuffix(".0").lstrip("0") or "0" if text.removesuffix(".0").isdecimal() else text
+    whole = re.fullmatch(r"0*(\d+?)([.,]0*)?", text)
+    return whole[1] if whole else text

@@ -8,7 +8,7 @@ const state = {
   picked: null,
   names: false,
 };
-const INK = "#1c2428", MUTED = "#5c686e", FAINT = "#c3cbd0", ACCENT = "#0b6aa2";
+const INK = "#1c2428", MUTED = "#5c686e", FAINT = "#c3cbd0", ACCENT = "#0b6aa2", RED = "#b3261e", ORANGE = "#a85a00";
 const byId = (id) => document.getElementById(id);
 const dot = (a, b) => a.reduce((sum, value, axis) => sum + value * b[axis], 0);
 

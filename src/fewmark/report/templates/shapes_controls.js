@@ -38,7 +38,7 @@ function pick(row) {
   stopPlaying();
   state.picked = row;
   sliders.forEach((_, mode) => setWeight(mode, row === null ? 0 : data.scores[mode][row] / data.deviations[mode]));
-  nameSpecimen(row);
+  byId("picked").textContent = row === null ? "" : describe(row);
   redraw(drawScores, drawCloud);
 }
 
@@ -53,6 +53,15 @@ function toggle(button, changed) {
     const on = !pressed(button);
     changed(on);
     button.setAttribute("aria-pressed", on);
+  });
+}
+
+function onArrows(element, moved) {
+  element.addEventListener("keydown", (event) => {
+    const step = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, 1], ArrowDown: [0, -1] }[event.key];
+    if (!step || event.altKey) return;
+    event.preventDefault();
+    moved(...step);
   });
 }
 
@@ -77,7 +86,7 @@ sliders.forEach(({ input, play }, mode) => {
 });
 ["across", "upward"].forEach((id, axis) =>
   choice(byId(id), sliders.map((_, mode) => `PC${mode + 1}`), state.axes[axis], (mode) => (state.axes[axis] = mode)));
-choice(byId("colouring"), data.colourings.map(({ title }) => title), 0, (index) => (state.colouring = index));
+choice(byId("colouring"), data.colourings.map(({ title }) => `By ${title}`), 0, (index) => (state.colouring = index));
 toggle(byId("turn"), () => redraw());
 toggle(byId("flip"), () => {
   state.turn[1] = state.turn[1].map((value) => -value);
@@ -89,7 +98,24 @@ toggle(byId("names"), (on) => {
 });
 byId("reset").addEventListener("click", () => pick(null));
 byId("scores").addEventListener("click", (event) => pick(specimenAt(event)));
-byId("scores").addEventListener("pointermove", (event) => nameSpecimen(specimenAt(event) ?? state.picked));
+byId("scores").addEventListener("pointermove", (event) => showTip(specimenAt(event)));
+for (const type of ["pointerleave", "blur"]) byId("scores").addEventListener(type, () => showTip(null));
+addEventListener("scroll", () => showTip(null));
+onArrows(byId("scores"), (sideways, upward) => {
+  pick(specimenBeside(upward ? 1 : 0, sideways + upward));
+  showTip(state.picked);
+});
+data.names.forEach((name) => byId("specimens").append(new Option(name)));
+byId("find").addEventListener("input", ({ target }) => {
+  pick(specimenNamed(target.value));
+  if (state.picked === null && target.value.trim()) byId("picked").textContent = "No specimen has that name.";
+});
+for (const button of document.querySelectorAll("#suspects button")) {
+  button.addEventListener("click", () => {
+    pick(+button.dataset.row);
+    byId("picked").scrollIntoView({ block: "nearest" });
+  });
+}
 
 for (const canvas of solid ? [byId("mode"), byId("cloud")] : []) {
   canvas.className = "turns";
@@ -98,14 +124,18 @@ for (const canvas of solid ? [byId("mode"), byId("cloud")] : []) {
   canvas.addEventListener("pointermove", (event) => {
     if (canvas.hasPointerCapture(event.pointerId)) turnBoth(event.movementX / 120, -event.movementY / 120);
   });
-  canvas.addEventListener("keydown", (event) => {
-    const step = { ArrowLeft: [-0.1, 0], ArrowRight: [0.1, 0], ArrowUp: [0, 0.1], ArrowDown: [0, -0.1] }[event.key];
-    if (!step) return;
-    event.preventDefault();
-    turnBoth(...step);
-  });
+  onArrows(canvas, (sideways, upward) => turnBoth(sideways / 10, upward / 10));
 }
 
+// After Back, a browser may restore the controls' old values, and the view would not follow them.
+addEventListener("pageshow", () => setTimeout(() => {
+  state.weights.forEach((weight, mode) => setWeight(mode, weight));
+  [byId("across").value, byId("upward").value, byId("colouring").value] = [...state.axes, state.colouring];
+}));
 addEventListener("resize", () => redraw(drawScores, drawMode, drawCloud));
 drawLegend();
 pick(null);
+if (data.outward) {
+  setWeight(0, 2); // the mean alone has no displacement to show
+  for (const end of document.querySelectorAll(".reach")) end.textContent = +(colourReach * data.size).toPrecision(2);
+}

@@ -16,21 +16,25 @@ function displaced(points, modes) {
     point.map((value, axis) => state.weights.reduce((sum, weight, mode) => sum + weight * modes[mode][index][axis], value)));
 }
 
-const curvesThrough = (points) => data.curves.map((curve) => curve.map((index) => points[index]));
-
 function drawLandmarks(pen, points, colour) {
-  strokeLines(pen, curvesThrough(points), colour, 1.5);
+  strokeLines(pen, data.wireframe.map((link) => link.map((index) => points[index])), colour, 1.5);
   for (const point of points) mark(pen, point, dotRadius * Math.max(0.4, 1 + (0.5 * point[2]) / data.windows.mode.reach[0]), colour);
 }
 
-// Far triangles first, each shaded by how squarely it faces the viewer.
+// The displacement that gets the strongest colour: the largest that any mode has at two standard deviations.
+const colourReach = 2 * (data.outward ?? []).flat().reduce((most, value) => Math.max(most, Math.abs(value)), 1e-12);
+const [INWARD, UNMOVED, OUTWARD] = data.displacementColours.map((colour) => colour.match(/\w\w/g).map((pair) => parseInt(pair, 16)));
+
+// Far triangles first, coloured by displacement and shaded by how squarely they face the viewer. The inside is darker.
 function drawSurface(pen, shape, points) {
+  const outward = shape.map((_, index) => dot(state.weights, data.outward.map((mode) => mode[index])) / colourReach);
   const depth = (face) => face.reduce((sum, index) => sum + points[index][2], 0);
   for (const [, face] of data.faces.map((face) => [depth(face), face]).sort((a, b) => a[0] - b[0])) {
     const [u, v] = [1, 2].map((corner) => shape[face[corner]].map((value, axis) => value - shape[face[0]][axis]));
     const normal = [u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]];
-    const facing = Math.abs(dot(normal, state.turn[2])) / (Math.hypot(...normal) || 1);
-    pen.fillStyle = `hsl(202 45% ${28 + 50 * facing}%)`;
+    const facing = dot(normal, state.turn[2]) / (Math.hypot(...normal) || 1), light = 0.5 + (facing > 0 ? 0.5 : -0.15) * facing;
+    const moved = face.reduce((sum, index) => sum + outward[index], 0) / 3, strength = Math.min(1, Math.abs(moved));
+    pen.fillStyle = `rgb(${(moved < 0 ? INWARD : OUTWARD).map((full, channel) => light * (strength * full + (1 - strength) * UNMOVED[channel]))})`;
     strokeLines(pen, [[...face, face[0]].map((index) => points[index])], pen.fillStyle, 0.7);
     pen.fill();
   }
@@ -72,7 +76,7 @@ function drawCloud() {
   });
   pen.globalAlpha = 1;
   drawLandmarks(pen, mean, INK);
-  if (rows.includes(state.picked)) drawLandmarks(pen, shapes[rows.indexOf(state.picked)].map(place), "#b3261e");
+  if (rows.includes(state.picked)) drawLandmarks(pen, shapes[rows.indexOf(state.picked)].map(place), RED);
   pen.fillStyle = INK;
   if (state.names) mean.forEach(([x, y], index) => pen.fillText(data.landmarks[index], x + 6, y - 6));
   if (solid) drawCompass(sheet);
