@@ -1,10 +1,11 @@
-"""How many clicks the labelling loop saves, and how fast it answers.
+"""How many actions the labelling loop takes, and how fast it answers.
 
-    python benchmarks/labelling.py [DATASET...] [--images 14] [--held-out 10] [--data ../shared/data]
+    python benchmarks/labelling.py [DATASET...] [--images 14] [--tolerance 2] [--no-pretrained] [--data ../shared/data]
 
-A simulated labeller drags the worst point to its true place until all lie within 2% of the object's diagonal.
-It labels `--images` of a dataset's pool in the order that fewmark chooses, and again in a random order. Chosen
-images are hard on purpose, so the two orders are compared on the same test images, with each one's last model.
+A simulated labeller takes images of a dataset's pool in the order in which fewmark offers them, and drags the worst
+point to its true place until all lie within the tolerance, in % of the object's diagonal. A name that ends in
+`:outline` is traced instead, as one outline of 60 points, and the labeller drags the worst part onto the true edge,
+or traces again if a quarter of the proposal is off.
 """
 
 import argparse
@@ -17,13 +18,25 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
+from scipy.ndimage import gaussian_filter1d
+from scipy.spatial.distance import cdist
 
 from fewmark import formats
-from fewmark.labelling import Session
+from fewmark.correspondence.tracing import trace
+from fewmark.geometry.pose import diagonal
+from fewmark.image.masks import read_mask
+from fewmark.labelling import Session, outlines
 
-DATASETS = ["flywing", "imm-hands", "imm-frontal", "ceph", "jsrt"]
-TOLERANCE = 0.02
-SETTLED_FROM = 10
+LANDMARKS = ["flywing", "imm-hands", "imm-frontal", "ceph", "jsrt", "cichlids", "mouse-openfield"]
+OUTLINES = ["hc18:outline", "jsrt:outline", "imm-hands:outline"]
+POINTS = 60
+SETTLED_FROM = 5
+SHAKE = 0.01
+"""The standard deviation of a stroke from the edge, along each axis, in diagonals."""
+TO_TRACE = 3
+"""Actions: choose the tool, draw one stroke, give the number of points."""
+RETRACE = "retrace"
+GIVE_UP = 200
 
 
 @contextmanager
@@ -34,100 +47,140 @@ def timed(seconds):
     seconds.append(time.thread_time() - start)
 
 
-def correct(session, truth, times):
-    """Drag the worst point until none is off, and count the drags."""
-    limit = TOLERANCE * np.linalg.norm(np.ptp(truth.points, axis=0))
-    (shown,), clicks = session.open(truth.name), 0
-    while (errors := np.nan_to_num(np.linalg.norm(shown.points - truth.points, axis=1), nan=np.inf)).max() > limit:
-        landmark, point = truth.scheme.names[errors.argmax()], truth.points[errors.argmax()]
-        with timed(times["refit"]):
-            session.refit(truth.name, landmark, point)
-        with timed(times["release"]):
-            session.place(truth.name, landmark, point)
-        (shown,), clicks = session.sheet(truth.name), clicks + 1
-    return clicks
+def settled(session, name):
+    """The specimen once the best model has had its say."""
+    session.open(name)
+    session.wait()
+    return session.open(name)[0]
 
 
-def label(session, truths, count, choose, times):
-    """The clicks that each image took, starting from nothing."""
-    first = truths[name := choose()]
-    for landmark, point in zip(first.scheme.names, first.points):
-        session.add_landmark(name, landmark, point)
-    clicks = [len(first.points)]
-    while len(clicks) < count:
+class Landmarks:
+    """Labels the landmarks of a dataset."""
+
+    def __init__(self, folder, tolerance):
+        self.truths = {one.name: one for one in formats.read(folder / "landmarks.csv", folder / "images")}
+        self.tolerance = tolerance
+
+    def begin(self, session, name, times):
+        for landmark, point in zip(self.truths[name].scheme.names, self.truths[name].points):
+            session.add_landmark(name, landmark, point)
+        return len(self.truths[name].points)
+
+    def worst(self, shown, may_retrace):
+        """The landmark to drag and where to, or None."""
+        truth = self.truths[shown.name].points
+        errors = np.nan_to_num(np.linalg.norm(shown.points - truth, axis=1), nan=np.inf)
+        return (errors.argmax(), truth[errors.argmax()]) if errors.max() > self.tolerance * diagonal(truth) else None
+
+
+class Outline:
+    """Traces a dataset's masks, or else its first curve. The ends of an open one are landmarks."""
+
+    def __init__(self, folder, tolerance):
+        self.tolerance, self.closed = tolerance, True
+        if (folder / "masks").is_dir():
+            lines = {path.name: trace(read_mask(path), path)[0].points for path in (folder / "masks").iterdir()}
+        else:
+            specimens = formats.read(folder / "landmarks.csv", folder / "images", curves=folder / "curves.json")
+            curve = specimens[0].scheme.curves[0]
+            lines, self.closed = {one.name: one.points[list(curve.indices)] for one in specimens}, curve.closed
+        self.truths = {name: self.fine(line) for name, line in lines.items()}
+
+    def fine(self, points):
+        line = outlines.smooth(outlines.path(points, self.closed), self.closed)
+        return outlines.at(line, np.linspace(0, outlines.lengths(line)[-1], 1200, endpoint=not self.closed))
+
+    def stroke(self, name):
+        truth = self.truths[name]
+        shake = gaussian_filter1d(np.random.default_rng(0).normal(size=truth.shape), 20, 0, mode="wrap")
+        return (truth + SHAKE * diagonal(truth) * shake / shake.std())[::4]
+
+    def begin(self, session, name, times):
+        with timed(times["trace"]):
+            session.add_outline(name, self.stroke(name), POINTS, self.closed)
+        return TO_TRACE + correct(self, session, name, times)
+
+    def worst(self, shown, may_retrace):
+        truth, rows = self.truths[shown.name], np.array(shown.scheme.curves[0].indices)
+        points, limit = shown.points[rows], self.tolerance * diagonal(truth)
+        # Even points cut a sharp corner, so a part of the edge counts as missed only beyond one spacing.
+        distances, spacing = cdist(points, truth), outlines.lengths(truth)[-1] / POINTS
+        stray, missed = distances.min(axis=1) / limit, distances.min(axis=0) / spacing
+        if may_retrace and np.mean(stray > 1) > 1 / 4:
+            return RETRACE
+        for end in () if self.closed else (0, -1):
+            if np.linalg.norm(points[end] - truth[end]) > limit:
+                return rows[end], truth[end]
+        if max(stray.max(), missed.max()) <= 1:
+            return None
+        if stray.max() > missed.max():
+            return rows[stray.argmax()], truth[distances[stray.argmax()].argmin()]
+        movable = slice(None) if self.closed else slice(1, -1)
+        return rows[movable][distances[movable, missed.argmax()].argmin()], truth[missed.argmax()]
+
+
+def correct(labeller, session, name, times):
+    """Mend the worst until nothing is off, and count the actions."""
+    actions, shown = 0, settled(session, name)
+    while actions < GIVE_UP and (mend := labeller.worst(shown, may_retrace=not actions)):
+        if mend is RETRACE:
+            session.trace(name, shown.scheme.names[-1], labeller.stroke(name))
+        else:
+            landmark, point = shown.scheme.names[mend[0]], mend[1]
+            with timed(times["refit"]):
+                session.refit(name, landmark, point)
+            with timed(times["release"]):
+                session.place(name, landmark, point)
+        actions, shown = actions + (TO_TRACE if mend is RETRACE else 1), settled(session, name)
+    return actions
+
+
+def label(labeller, session, count, times):
+    """The actions that each image took, starting from nothing and leaving out the key that accepts it."""
+    actions = [labeller.begin(session, name := session.next(), times)]
+    while len(actions) < count:
         with timed(times["next"]):
             session.accept(name)
-            session.open(name := choose())
-        times["ahead"].append(session.learner.training)
+            session.open(name := session.next())
         session.wait()
-        clicks.append(correct(session, truths[name], times))
-    session.accept(name)
-    session.wait()
-    return clicks
+        actions.append(correct(labeller, session, name, times))
+    return actions
 
 
-def copied(truths, names, folder):
-    for name in names:
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(truths[name].image, folder / name)
-    return folder
-
-
-def run(truths, pool, test, count, shuffled, times):
-    """Clicks for each image labelled, and for each test image afterwards."""
-    with TemporaryDirectory() as scratch:
-        model = Path(scratch, "model.fewmark")
-        with Session(copied(truths, pool, Path(scratch, "pool"))) as session:
-            order = iter(np.random.default_rng(0).permutation(pool).tolist())
-            curve = label(session, truths, count, order.__next__ if shuffled else session.next, times)
-            session.locator().save(model)
-        with Session(copied(truths, test, Path(scratch, "test")), start=[model]) as session:
-            session.wait()
-            for name in test:
-                with timed(times["locate"]):
-                    session.locator().locate(truths[name].image)
-            return curve, [correct(session, truths[name], times) for name in test]
-
-
-def measure(folder, count, held_out):
+def measure(dataset, options):
     """One row of the table."""
-    truths = {one.name: one for one in formats.read(folder / "landmarks.csv", folder / "images")}
-    split, times = json.loads((folder / "split.json").read_text()), defaultdict(list)
-    test = split["test"][:: max(1, len(split["test"]) // held_out)][:held_out]
-    (curve, chosen), (other, random) = (run(truths, split["pool"], test, count, way, times) for way in (False, True))
-    ms = {step: 1000 * np.median(seconds) for step, seconds in times.items()}
-    return [
-        folder.name,
-        " ".join(map(str, curve)),
-        " / ".join(f"{np.mean(clicks[SETTLED_FROM - 1 :]) / clicks[0]:.1%}" for clicks in (curve, other)),
-        f"{np.mean(chosen):.1f} / {np.mean(random):.1f}",
-        f"{ms['refit']:.1f} ms, {ms['refit'] / ms['locate']:.3f}",
-        f"{ms['release']:.0f} ms",
-        f"{ms['next']:.0f} ms, {sum(times['ahead'])} of {len(times['ahead'])}",
-    ]
+    name, _, outline = dataset.partition(":")
+    folder, times = options.data / name, defaultdict(list)
+    labeller = (Outline if outline else Landmarks)(folder, options.tolerance / 100)
+    names = json.loads((folder / "split.json").read_text())[options.split]
+    with TemporaryDirectory() as scratch:
+        for image in names:
+            Path(scratch, image).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(folder / "images" / image, Path(scratch, image))
+        with Session(scratch, pretrained=options.pretrained) as session:
+            actions = label(labeller, session, min(options.images, len(names)), times)
+    milliseconds = (f"{1000 * np.median(times[step]):.1f}" if times[step] else "" for step in STEPS)
+    return [dataset, " ".join(map(str, actions)), f"{np.mean(actions[SETTLED_FROM - 1 :]):.1f}", *milliseconds]
+
+
+STEPS = {"trace": "Tracing, ms", "refit": "While dragging, ms", "release": "Release, ms", "next": "Next image, ms"}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("datasets", nargs="*", default=DATASETS)
+    parser.add_argument("datasets", nargs="*", default=LANDMARKS + OUTLINES)
     parser.add_argument("--images", type=int, default=14, help=f"how many to label; {SETTLED_FROM} or more")
-    parser.add_argument("--held-out", type=int, default=10, help="how many test images compare the orders")
+    parser.add_argument("--tolerance", type=float, default=2)
+    parser.add_argument("--split", choices=["pool", "test"], default="pool")
+    parser.add_argument("--pretrained", action=argparse.BooleanOptionalAction)
     parser.add_argument("--data", type=Path, default=Path(__file__).resolve().parents[2] / "shared/data")
     options = parser.parse_args()
     if options.images < SETTLED_FROM:
         parser.error(f"--images must be {SETTLED_FROM} or more")
-    titles = [
-        "Dataset",
-        "Clicks on image 1, 2, ...",
-        "From the tenth, against by hand: chosen / random",
-        "Clicks per test image: chosen / random",
-        "Refit, and its share of `locate`",
-        "Release",
-        "Next proposal, and how often before training ended",
-    ]
+    titles = ["Dataset", "Actions on image 1, 2, ...", "Mean from the fifth", *STEPS.values()]
     print("|", " | ".join(titles), "|\n" + "|---" * len(titles) + "|")
-    for name in options.datasets:
-        print("|", " | ".join(measure(options.data / name, options.images, options.held_out)), "|", flush=True)
+    for dataset in options.datasets:
+        print("|", " | ".join(measure(dataset, options)), "|", flush=True)
 
 
 if __name__ == "__main__":

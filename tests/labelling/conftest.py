@@ -1,7 +1,5 @@
 import pytest
-from labelling.leaves import leaf_folder, started
-
-from fewmark.labelling import Session
+from labelling.leaves import leaf_folder, opened, started
 
 
 @pytest.fixture
@@ -12,7 +10,7 @@ def leaves(tmp_path):
 
 @pytest.fixture
 def session(leaves):
-    with Session(leaves.folder) as session:
+    with opened(leaves) as session:
         yield session
 
 

@@ -37,20 +37,33 @@ def write_truth(leaves, names, path):
 def write_predictions(leaves, path, doubtful=(), failed=()):
     """As from `locate`, with every point two pixels off."""
 
+    reasons = {"check": "covered", "failed": "nothing"}
+
     def prediction(name, points):
         status = "failed" if name in failed else "check" if name in doubtful else "ok"
         count = len(points)
         points = points + (np.nan if name in failed else 2)
         return Specimen(
-            name, points, SCHEME, sources=("predicted",) * count, radius=np.full(count, 4.0), statuses=(status,) * count
+            name,
+            points,
+            SCHEME,
+            sources=("predicted",) * count,
+            radius=np.full(count, 4.0),
+            statuses=(status,) * count,
+            reasons=(reasons.get(status, ""),) * count,
         )
 
     formats.write([prediction(name, points) for name, points in leaves.truth.items()], path)
     return path
 
 
+def opened(leaves, labels=None, *start):
+    """A session that never needs the network."""
+    return Session(leaves.folder, labels, start=start, pretrained=False)
+
+
 def started(leaves):
-    session = Session(leaves.folder, start=[write_truth(leaves, ["1.png"], leaves.folder.parent / "first.csv")])
+    session = opened(leaves, None, write_truth(leaves, ["1.png"], leaves.folder.parent / "first.csv"))
     session.wait()
     return session
 
@@ -62,4 +75,6 @@ def click(session, name, points):
 
 
 def on_disk(session):
-    return {(one.name, one.object): one for one in formats.read(session.file.path)}
+    """The accepted and the unfinished specimens."""
+    tables = [path for path in (session.file.path, session.file.unfinished) if path.exists()]
+    return {(one.name, one.object): one for path in tables for one in formats.read(path)}

@@ -1,10 +1,12 @@
 """The loop with its model."""
 
 import threading
+import time
+from functools import cache
 
 import numpy as np
 import pytest
-from labelling.leaves import NAMES, on_disk, write_predictions
+from labelling.leaves import NAMES, on_disk, opened, write_predictions, write_truth
 from PIL import Image
 
 from fewmark import formats
@@ -74,7 +76,7 @@ def test_the_rest_are_located_apart_from_a_persons_labels(leaves, taught):
     taught.locate_rest()
     assert taught.file.path.read_bytes() == labels
     found = {one.name: one for one in formats.read(taught.file.found)}
-    assert "1.png" not in found
+    assert not found.keys() & {"1.png", "2.png"}
     assert found["6.png"].failed
     assert error(found["3.png"], leaves.truth["3.png"]) < 6
     assert [one.name for one in taught.specimens()] == ["1.png"]
@@ -115,14 +117,15 @@ def test_a_short_drag_ends_where_its_preview_was(taught):
 
 def test_a_model_alone_is_enough_to_start(leaves, taught, tmp_path):
     taught.locator().save(tmp_path / "leaf.fewmark")
-    with Session(leaves.folder, tmp_path / "new.csv", start=[tmp_path / "leaf.fewmark"]) as session:
+    with opened(leaves, tmp_path / "new.csv", tmp_path / "leaf.fewmark") as session:
         assert error(session.open("3.png")[0], leaves.truth["3.png"]) < 6
 
 
 @pytest.mark.parametrize("as_output", [False, True])
 def test_a_locate_result_is_reviewed_doubtful_first_and_never_learnt_from(leaves, tmp_path, as_output):
     found = write_predictions(leaves, tmp_path / "found.csv", doubtful=["5.png"], failed=["2.png"])
-    with Session(leaves.folder, found) if as_output else Session(leaves.folder, start=[found]) as session:
+    with opened(leaves, found) if as_output else opened(leaves, None, found) as session:
+        assert session.listing()[:3] == ["2.png", "5.png", "1.png"]
         assert session.next() == "5.png"
         (shown,) = session.open("5.png")
         assert np.allclose(shown.points, leaves.truth["5.png"] + 2)
@@ -135,6 +138,7 @@ def test_a_locate_result_is_reviewed_doubtful_first_and_never_learnt_from(leaves
         with pytest.raises(FewmarkError, match="no position yet"):
             session.accept("2.png")
         session.place("2.png", NAMES[0], (3, 4))
+        assert not as_output or {one.name for one in formats.read(found)} == set(leaves.truth) - {"5.png"}
         assert not on_disk(session)["2.png", 1].failed
 
 
@@ -142,9 +146,69 @@ def test_what_is_imported_never_replaces_a_persons_points(leaves, taught, tmp_pa
     taught.place("1.png", NAMES[0], (5, 5))
     taught.close()
     start = [write_predictions(leaves, tmp_path / "found.csv"), tmp_path / "first.csv"]
-    with Session(leaves.folder, start=start) as session:
+    with opened(leaves, None, *start) as session:
         assert session.open("1.png")[0].points[0].tolist() == [5, 5]
         assert session.state("2.png") == "found"
+
+
+def test_labels_of_images_that_are_not_there_are_left_out_with_a_note(leaves, tmp_path):
+    specimens = formats.read(write_truth(leaves, list(leaves.truth)[:3], tmp_path / "all.csv"), leaves.folder)
+    formats.write(specimens, tmp_path / "wings.tps")
+    for name in ("1.png", "3.png"):
+        (leaves.folder / name).unlink()
+    with opened(leaves, None, tmp_path / "wings.tps") as session:
+        assert session.notes == [f"{tmp_path / 'wings.tps'}: left out 2 images not in the folder: 1.png, 3.png."]
+        assert np.allclose(session.specimens()[0].points, leaves.truth["2.png"])
+
+
+class Networked:
+    """Stands in for a model that runs the network: slow when told to be, and 3 pixels to the right of its patches."""
+
+    pretrained = True
+
+    def __init__(self, locator, may_search):
+        self.locator, self.may_search = locator, may_search
+
+    def __getattr__(self, name):
+        return getattr(self.locator, name)
+
+    def locate(self, image, **options):
+        assert self.may_search.wait(60)
+        return self.locator.locate(np.roll(image.pixels, 3, axis=1), **options)
+
+
+def test_a_slow_model_takes_over_without_ever_being_waited_for(leaves, tmp_path, monkeypatch):
+    may_train, may_search, train = threading.Event(), threading.Event(), cache(lambda: real(specimens))
+    real, specimens = learner.train, formats.read(write_truth(leaves, ["1.png"], tmp_path / "one.csv"), leaves.folder)
+
+    def either(examples, pretrained, **options):
+        return train() if pretrained is False else may_train.wait(60) and Networked(train(), may_search)
+
+    monkeypatch.setattr(learner, "train", either)
+    with Session(leaves.folder, start=[tmp_path / "one.csv"]) as session:
+        while session.learner.training:
+            time.sleep(0.01)
+        (quick,) = session.open("2.png")
+        assert error(quick, leaves.truth["2.png"]) < 6
+        may_train.set()
+        session.learner.wait()
+        assert session.model.slow
+        assert session.open("2.png") == (quick,)
+        may_search.set()
+        session.wait()
+        assert session.sheet("2.png") == (quick,)
+        (better,) = session.open("2.png")
+        assert (better.points - quick.points).mean(axis=0) == pytest.approx([3, 0], abs=1)
+
+        may_search.clear()
+        session.place("2.png", NAMES[0], better.points[0] + (30, 0))
+        (refitted,) = session.open("2.png")
+        may_search.set()
+        session.wait()
+        (searched,) = session.open("2.png")
+        assert not np.array_equal(searched.points, refitted.points)
+        assert np.array_equal(searched.points[0], better.points[0] + (30, 0))
+        assert np.allclose(on_disk(session)["2.png", 1].points, searched.points)
 
 
 def test_a_landmark_added_later_is_proposed_in_the_images_already_accepted(leaves, taught):

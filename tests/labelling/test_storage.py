@@ -1,31 +1,39 @@
-"""Nothing is lost. No image is accepted here unless the test needs it, so little is trained."""
+"""Nothing is lost. No model is trained here."""
 
 import csv
+import shutil
+from itertools import count
+from pathlib import Path
 
 import numpy as np
 import pytest
-from labelling.leaves import click, on_disk
+from labelling.leaves import click, on_disk, opened
 
 from fewmark import formats
 from fewmark.errors import FewmarkError
-from fewmark.labelling import Conflict, Session, marks, storage
+from fewmark.labelling import Conflict, Session, marks
 
 TRIANGLE = [(10.125, 20.0), (200.3, 31.7), (90.0, 180.001)]
 
 
+@pytest.fixture(autouse=True)
+def untaught(monkeypatch):
+    monkeypatch.setattr(Session, "teach", lambda session: None)
+
+
 def test_opening_writes_no_labels(session):
     session.open(session.next())
-    assert not session.file.path.exists()
+    assert list(session.folder.root.glob("landmarks*")) == []
 
 
 def test_each_edit_is_on_disk_when_it_returns(session):
-    for count, point in enumerate(TRIANGLE, 1):
-        session.add_landmark("2.png", f"p{count}", point)
-        assert np.array_equal(on_disk(session)["2.png", 1].points, TRIANGLE[:count])
+    for number, point in enumerate(TRIANGLE, 1):
+        session.add_landmark("2.png", f"p{number}", point)
+        assert np.array_equal(on_disk(session)["2.png", 1].points, TRIANGLE[:number])
 
 
 def test_a_restart_returns_to_the_unfinished_image(leaves):
-    with Session(leaves.folder) as session:
+    with opened(leaves) as session:
         session.skip("1.png")
         click(session, "4.png", TRIANGLE)
         session.join("4.png", ["a", "c", "b"], closed=True)
@@ -33,7 +41,7 @@ def test_a_restart_returns_to_the_unfinished_image(leaves):
         session.mark_missing("4.png", "b")
         session.set_scale("4.png", (0, 0), (30, 40), 10, "µm")
         scheme = session.document.scheme
-    with Session(leaves.folder) as session:
+    with opened(leaves) as session:
         assert (session.next(), session.state("4.png"), session.state("1.png")) == ("4.png", "draft", "skipped")
         (specimen,) = session.open("4.png")
         assert specimen.scheme == scheme
@@ -44,10 +52,10 @@ def test_a_restart_returns_to_the_unfinished_image(leaves):
 
 def test_twenty_saves_change_no_coordinate(leaves):
     points = np.random.default_rng(0).uniform(0, 250, (3, 2))
-    with Session(leaves.folder) as session:
+    with opened(leaves) as session:
         click(session, "1.png", points)
     for round_ in range(20):
-        with Session(leaves.folder) as session:
+        with opened(leaves) as session:
             session.place("2.png", "a", (round_, 5))
     assert np.array_equal(on_disk(session)["1.png", 1].points, points)
 
@@ -55,10 +63,11 @@ def test_twenty_saves_change_no_coordinate(leaves):
 def test_a_deleted_images_labels_stay_and_do_not_pass_to_a_namesake(leaves):
     (leaves.folder / "siteA").mkdir()
     (leaves.folder / "2.png").rename(leaves.folder / "siteA/1.png")
-    with Session(leaves.folder) as session:
+    with opened(leaves) as session:
         click(session, "siteA/1.png", TRIANGLE)
+        session.accept("siteA/1.png")
     (leaves.folder / "siteA/1.png").rename(leaves.folder / "0.png")
-    with Session(leaves.folder) as session:
+    with opened(leaves) as session:
         assert {session.state(name) for name in session.folder.paths} == {"new"}
         session.place("3.png", "a", (1, 2))
     rows = list(csv.DictReader(session.file.path.read_text().splitlines()))
@@ -67,13 +76,14 @@ def test_a_deleted_images_labels_stay_and_do_not_pass_to_a_namesake(leaves):
 
 def test_a_second_session_on_the_same_labels_is_refused(leaves, session):
     with pytest.raises(FewmarkError, match="open in another"):
-        Session(leaves.folder)
+        opened(leaves)
     session.close()
-    Session(leaves.folder).close()
+    opened(leaves).close()
 
 
 def test_another_programs_change_is_read_and_not_overwritten(session):
     click(session, "1.png", TRIANGLE)
+    session.accept("1.png")
     session.file.path.write_text(session.file.path.read_text().replace("200.3", "77"))
     with pytest.raises(Conflict, match="another program"):
         session.place("1.png", "a", (1, 1))
@@ -85,7 +95,7 @@ def test_labels_from_elsewhere_are_copied_before_the_first_change(leaves):
     path = leaves.folder / "landmarks.csv"
     original = b"Image;Landmark;X;Y;note\r\nC:\\old\\1.PNG;a;1,5;2;keep me\r\nC:\\old\\1.PNG;b;3;4;\r\n"
     path.write_bytes(original)
-    with Session(leaves.folder) as session:
+    with opened(leaves) as session:
         assert session.state("1.png") == "done"
         assert path.read_bytes() == original
         session.place("1.png", "b", (5, 6))
@@ -107,7 +117,7 @@ def test_an_output_that_holds_something_else_is_refused(leaves, name, text, mess
     path = leaves.folder / name
     path.write_text(text)
     with pytest.raises(FewmarkError, match=message):
-        Session(leaves.folder, path)
+        opened(leaves, path)
     assert path.read_text() == text
 
 
@@ -123,30 +133,57 @@ def test_a_failed_save_changes_nothing(session, monkeypatch):
     assert np.array_equal(session.open("1.png")[0].points, TRIANGLE)
 
 
-@pytest.mark.parametrize("labels_written", [False, True])
-def test_a_kill_between_the_labels_and_their_curves_loses_neither(leaves, labels_written):
-    with Session(leaves.folder) as session:
+@pytest.mark.parametrize("survived", range(9))
+def test_a_kill_at_any_moment_of_a_save_leaves_all_the_files_old_or_all_new(leaves, monkeypatch, survived):
+    killed, moves, move = leaves.folder.with_name("killed"), count(), Path.replace
+
+    def copy_then_move(source, target):
+        if next(moves) == survived:
+            shutil.copytree(leaves.folder, killed)
+        return move(source, target)
+
+    with opened(leaves) as session:
         click(session, "1.png", TRIANGLE)
         session.join("1.png", ["a", "b"])
-        before = {path: path.read_bytes() for path in (session.file.path, session.file.curves)}
-        session.rename_landmark("1.png", "a", "tip")
-    session.file.curves.rename(leaves.folder / ".landmarks.curves.json")
-    for path in [session.file.curves] if labels_written else before:
-        path.write_bytes(before[path])
-    file = storage.Storage(session.file.path)
-    scheme = file.load().scheme
-    file.close()
-    assert [scheme.names[index] for index in scheme.curves[0].indices] == ["tip" if labels_written else "a", "b"]
+        session.accept("1.png")
+        session.place("2.png", "a", (5, 6))
+        with monkeypatch.context() as patch:
+            patch.setattr(Path, "replace", copy_then_move)
+            session.rename_landmark("1.png", "a", "tip")
+    with Session(killed if killed.exists() else leaves.folder) as session:
+        scheme = session.document.scheme
+        assert [scheme.names[index] for index in scheme.curves[0].indices] in (["a", "b"], ["tip", "b"])
+        assert np.array_equal(session.open("1.png")[0].points, TRIANGLE)
+        assert session.open("2.png")[0].points[0].tolist() == [5, 6]
+
+
+def test_the_files_of_release_0_1_open_whole(leaves):
+    shutil.copytree(Path(__file__).with_name("release-0.1"), leaves.folder, dirs_exist_ok=True)
+    table, found = (formats.read(leaves.folder / f"landmarks{ending}.csv") for ending in ("", ".found"))
+    for _ in ("as they were written", "and as they are written now"):
+        with opened(leaves) as session:
+            states = [session.state(name) for name in leaves.truth]
+            assert states == ["done", "done", "skipped", "draft", "found", "found"]
+            assert session.document.corrections() == [4, 2]
+            for old in [*table, *found[2:]]:
+                (shown,) = session.open(old.name)
+                assert np.array_equal(shown.points, old.points, equal_nan=True)
+                assert (shown.scheme, shown.sources) == (table[0].scheme, old.sources)
+                assert (shown.scale, shown.unit) == ((0.01, "cm") if old.name == "2.png" else (0.0025, "mm"))
+            session.skip("6.png")
+            session.undo()
+    assert [one.name for one in formats.read(session.file.path)] == ["1.png", "2.png"]
 
 
 def test_undo_and_redo_reach_the_disk(session):
     click(session, "1.png", TRIANGLE)
     session.join("1.png", ["a", "b", "c"])
+    session.accept("1.png")
     session.remove_landmark("1.png", "b")
     assert on_disk(session)["1.png", 1].scheme.curves[0].indices == (0, 1)
-    assert [session.undo() for _ in range(5)] == ["1.png"] * 5
-    assert not session.file.path.exists()
-    for _ in range(4):
+    assert [session.undo() for _ in range(6)] == ["1.png"] * 6
+    assert on_disk(session) == {}
+    for _ in range(5):
         session.redo()
     specimen = on_disk(session)["1.png", 1]
     assert np.array_equal(specimen.points, TRIANGLE)
@@ -171,12 +208,16 @@ def test_one_scale_for_all_leaves_an_images_own_alone(session):
         ("add_landmark", ["a", (1, 2)]),
         ("rename_landmark", ["a", "two\nlines"]),
         ("join", [["a", "a"]]),
+        ("rename_landmark", ["a", "B"]),
+        ("add_outline", [[(0, 0), (50, 50)], 3]),
+        ("add_outline", [[(0, 0)], 30]),
+        ("trace", ["a", [(0, 0), (50, 50)]]),
         ("set_scale", [(1, 1), (1, 1), 5, "mm"]),
     ],
 )
 def test_a_bad_edit_is_refused(session, edit, arguments):
     click(session, "1.png", TRIANGLE)
-    before = session.file.path.read_bytes()
+    before = session.file.unfinished.read_bytes()
     with pytest.raises(FewmarkError):
         getattr(session, edit)("1.png", *arguments)
-    assert session.file.path.read_bytes() == before
+    assert session.file.unfinished.read_bytes() == before

@@ -8,7 +8,8 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 from browser import chromium_page
-from labelling.leaves import leaf_folder
+from labelling.blobs import blob_folder, distances, roughly
+from labelling.leaves import NAMES, leaf_folder, write_predictions, write_truth
 
 from fewmark import formats
 
@@ -18,9 +19,9 @@ MARKUP = "<img src=x onerror=alert(1)>"
 
 
 @contextmanager
-def server(folder):
+def server(folder, *options):
     """Yield the printed address; the end is always a `kill -9`."""
-    command = [sys.executable, "-m", "fewmark", "label", str(folder), "--no-browser"]
+    command = [sys.executable, "-m", "fewmark", "label", str(folder), "--no-browser", "--no-pretrained", *options]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             yield process.stdout.readline().strip()
@@ -53,7 +54,7 @@ def fitted_to_window(page, point):
 
 
 def dots(page):
-    script = "dots => dots.map(dot => dot.getBoundingClientRect()).map(box => [box.x + 4, box.y + 4])"
+    script = "dots => dots.map(dot => dot.getBoundingClientRect()).map(b => [b.x + b.width / 2, b.y + b.height / 2])"
     return np.array(page.eval_on_selector_all(".mark .dot", script))
 
 
@@ -93,6 +94,7 @@ def test_label_from_nothing_correct_a_proposal_and_find_it_all_after_a_kill(tmp_
             expect(page.locator("#count")).to_have_text("2 of 4")
 
             third = settled(page)
+            page.keyboard.press("j")
             page.keyboard.press("m")
             settled(page)
             assert page.errors == []
@@ -124,7 +126,7 @@ def test_the_keyboard_alone_places_nudges_measures_and_undoes(tmp_path):
         for key in keys:
             page.keyboard.press(key)
         settled(page)
-        return formats.read(leaves.folder / "landmarks.csv")[0]
+        return formats.read(leaves.folder / "landmarks.unfinished.csv")[0]
 
     with chromium_page() as page, server(leaves.folder) as address:
         assert visit(page, address) == "a&b #1 %20.png"
@@ -138,8 +140,118 @@ def test_the_keyboard_alone_places_nudges_measures_and_undoes(tmp_path):
         assert np.array_equal(press().points, placed)
 
         press("r", "ArrowUp", "Space", *["Shift+ArrowLeft"] * 5, "Space")
-        page.keyboard.type("2,5")
+        page.keyboard.type("2,5 cm")
         page.keyboard.press("Enter")
-        expect(page.locator("#scale")).to_have_text(re.compile("mm per pixel"))
+        expect(page.locator("#scale")).to_have_text(re.compile("cm per pixel"))
         assert press().scale == pytest.approx(2.5 / (5 * step), rel=2e-3)
+
+        place = press("a", "Shift+ArrowUp") and page.inner_text("#place")
+        guide = page.locator(".guide").bounding_box()
+        press("+", "+")
+        assert page.locator(".guide").bounding_box() == pytest.approx(guide, abs=0.01)
+        assert page.inner_text("#place").partition("·")[0] == place.partition("·")[0]
+        assert page.inner_text("#place") != place
+        assert page.errors == []
+
+
+def keys(page, *names):
+    """At a person's pace, and then until all is saved."""
+    settled(page)
+    for name in names:
+        page.keyboard.press(name)
+        page.wait_for_timeout(30 if len(name) > 1 else 310)
+    return settled(page)
+
+
+def drag(page, *places):
+    page.mouse.move(*places[0])
+    page.mouse.down()
+    for place in places[1:]:
+        page.mouse.move(*place)
+    page.mouse.up()
+    settled(page)
+
+
+def test_slips_leave_accepted_work_alone_and_the_export_says_what_it_holds(tmp_path):
+    leaves = leaf_folder(tmp_path / "leaves", 5)
+    table = leaves.folder / "landmarks.csv"
+    start = ["--from", write_truth(leaves, ["1.png"], tmp_path / "first.csv")]
+    start += ["--from", write_predictions(leaves, tmp_path / "found.csv", doubtful=["4.png"])]
+    with chromium_page() as page, server(leaves.folder, *start) as address:
+        assert visit(page, address) == "4.png"
+        expect(page.locator("#images li").first).to_have_text("4.pngcovered")
+        expect(page.locator("#hint")).to_contain_text("covered")
+
+        page.keyboard.press("Enter")
+        expect(page.locator("#title")).not_to_have_text("4.png")
+        keys(page, "Enter")
+        expect(page.locator("#count")).to_have_text("2 of 5")
+        page.get_by_role("button", name="Back").click()
+        expect(page.locator("#title")).to_have_text("4.png")
+
+        accepted = table.read_bytes()
+        keys(page, "0")
+        page.mouse.dblclick(*fitted_to_window(page, (5, 5)))
+        keys(page, "x", "Enter", "j", "m", "Enter")
+        page.mouse.dblclick(*fitted_to_window(page, (5, 5)))
+        page.keyboard.type("vibrissa\n", delay=40)
+        keys(page, "v", "c")
+        for place in dots(page)[:3]:
+            page.mouse.click(*place)
+        keys(page, "z", "Escape", "Escape")
+        expect(page.locator("#state")).to_have_text("Accepted")
+        assert table.read_bytes() == accepted
+        assert len(formats.read(table)[0].scheme.curves) == 0
+
+        drag(page, dots(page)[0], dots(page)[0] + (2, 0))
+        expect(page.locator("#toast")).to_contain_text(f"Changed accepted work: move landmark {NAMES[0]}")
+        keys(page, "z")
+        assert table.read_bytes() == accepted
+
+        keys(page, "a")
+        place = np.array(fitted_to_window(page, leaves.truth["4.png"].mean(axis=0) + np.array([12, 0])))
+        drag(page, place, place + np.array([4, 3]))
+        page.locator("#white").click()
+        keys(page, "Shift+ArrowRight")
+        assert dots(page)[-1] == pytest.approx(place + np.array([10, 0]), abs=1)
+
+        keys(page, "e")
+        page.get_by_label("Include predictions").uncheck()
+        expect(page.locator("#written li")).to_have_text(["1 image accepted", re.compile("1 image accepted, with")])
+        expect(page.locator("#left-out")).to_contain_text("3 images predicted")
+        expect(page.locator("#warnings")).to_contain_text("Landmark 18 will be missing in 1 image (1.png)")
+        with page.expect_download() as download:
+            page.get_by_role("button", name="Download").click()
+        download.value.save_as(tmp_path / "export.csv")
+        assert [one.name for one in formats.read(tmp_path / "export.csv")] == ["1.png", "4.png"]
+
+        page.locator("#images").get_by_text("1.png").click()
+        expect(page.locator("#state")).to_have_text("Accepted: review")
+        keys(page, "m")
+        expect(page.locator("#landmarks .missing")).to_have_text("18missing")
+        page.get_by_role("button", name="Restore").click()
+        expect(page.locator("#landmarks .missing")).to_have_count(0)
+        assert page.errors == []
+
+
+def test_an_outline_is_traced_in_one_stroke_and_bent_between_its_points(tmp_path):
+    blobs = blob_folder(tmp_path / "blobs", 2)
+    with chromium_page() as page, server(blobs.folder) as address:
+        first = visit(page, address)
+        keys(page, "w")
+        drag(page, *(fitted_to_window(page, point) for point in roughly(blobs.truth[first])[::3]))
+        expect(page.get_by_label("Closed")).to_be_checked()
+        page.keyboard.type("40\n")
+        expect(page.locator("#landmarks li")).to_have_text(["1", "Outline 1, 40 points"])
+        keys(page, "Enter")
+        expect(page.locator("#state")).to_have_text("Proposal")
+        (traced,) = formats.read(blobs.folder / "landmarks.csv")
+        assert distances(traced.points, blobs.truth[first]).max() < 1
+
+        keys(page, "0", "q")
+        between, outwards = dots(page)[20:22].mean(axis=0), dots(page)[20] - dots(page).mean(axis=0)
+        drag(page, between, target := between + 25 * outwards / np.linalg.norm(outwards))
+        gaps = np.linalg.norm(dots(page) - np.roll(dots(page), 1, axis=0), axis=1)
+        assert gaps.max() < 1.03 * gaps.min()
+        assert np.linalg.norm(dots(page) - target, axis=1).min() < 0.6 * gaps.mean()
         assert page.errors == []

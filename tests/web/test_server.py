@@ -5,7 +5,7 @@ from zipfile import ZipFile
 
 import numpy as np
 import pytest
-from labelling.leaves import NAMES, click, leaf_folder, write_truth
+from labelling.leaves import NAMES, click, leaf_folder, opened, write_truth
 from PIL import Image, ImageOps
 from starlette.testclient import TestClient
 
@@ -26,7 +26,7 @@ def leaves(tmp_path):
 
 @pytest.fixture
 def session(leaves):
-    with Session(leaves.folder) as session:
+    with opened(leaves) as session:
         yield session
 
 
@@ -53,6 +53,7 @@ def test_everything_needs_the_token(client, path):
     response = client.get(path)
     assert response.status_code == 403
     assert "secret" not in response.text
+    assert "prints a new address" in response.text
 
 
 def test_the_browsers_ticket_works_once(client):
@@ -89,10 +90,10 @@ def test_no_file_outside_the_folder_is_served(leaves, client, tmp_path):
 def test_a_tab_cannot_overwrite_what_it_has_not_seen(session, client):
     click(session, "1.png", [(1, 1), (50, 1), (1, 50)])
     stamp = client.post("/secret/api/open", json={"name": "1.png"}).json()["sheet"]["stamp"]
-    edit = {"action": "place", "name": "1.png", "stamp": stamp, "landmark": "a", "specimen": 0}
+    edit = {"action": "place", "name": "1.png", "stamp": stamp, "landmark": "a", "specimen": 0, "snap": True}
     assert client.post("/secret/api/edit", json=edit | {"point": [5, 5]}).status_code == 200
     assert client.post("/secret/api/edit", json=edit | {"point": [9, 9]}).status_code == 409
-    assert formats.read(session.file.path)[0].points[0].tolist() == [5, 5]
+    assert formats.read(session.file.unfinished)[0].points[0].tolist() == [5, 5]
 
 
 @pytest.mark.parametrize("body", [b"", b"[1]", b"{}", b'{"action": "close", "name": "1.png", "stamp": ""}'])
@@ -127,10 +128,10 @@ def test_deep_images_keep_their_grid_and_show_fine_steps_in_a_narrow_window(leav
     assert len(np.unique(narrow)) == 256
 
 
-@pytest.mark.parametrize("ending", [ending for ending in downloads.FORMATS if ending != ".fewmark"])
+@pytest.mark.parametrize("ending", downloads.LABEL_ENDINGS)
 def test_each_export_reads_back(leaves, tmp_path, ending, monkeypatch):
     monkeypatch.setattr(Session, "teach", lambda session: None)
-    with Session(leaves.folder, start=[write_truth(leaves, ["1.png", "3.png"], tmp_path / "given.csv")]) as session:
+    with opened(leaves, None, write_truth(leaves, ["1.png", "3.png"], tmp_path / "given.csv")) as session:
         client = TestClient(create_app(session, "secret"), base_url=HOME)
         response = client.post("/secret/api/export", json={"format": ending, "predictions": False})
     if response.headers["X-File-Name"].endswith(".zip"):

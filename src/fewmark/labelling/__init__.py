@@ -1,4 +1,4 @@
-"""The labelling loop without a page: choose an image, propose, pin, accept, learn (Cootes & Taylor 1994)."""
+"""The labelling loop without a page: propose, pin, accept, learn (Cootes & Taylor 1994)."""
 
 from fewmark.labelling.session import Session
 from fewmark.labelling.storage import Conflict

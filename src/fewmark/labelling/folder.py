@@ -1,13 +1,15 @@
 """The folder of images, which are known by name and by nothing else."""
 
-from functools import lru_cache
+from contextlib import suppress
+from functools import cache, lru_cache
 from pathlib import Path
 
 from fewmark.arrays import AnyPath
 from fewmark.data.matching import find_images
 from fewmark.errors import FewmarkError
 from fewmark.image.grid import Image
-from fewmark.image.read import as_image
+from fewmark.image.read import as_image, stated_spacing
+from fewmark.labelling.scales import Scale
 
 
 class Folder:
@@ -19,7 +21,8 @@ class Folder:
         self.left_out: list[str] = []
         """Links to files beyond the folder, and names that a table cannot hold."""
         self.unreadable: set[str] = set()
-        self._read = lru_cache(maxsize=2)(lambda path, modified: as_image(path, colour=False))
+        self._read = lru_cache(maxsize=2)(lambda path, modified: as_image(path))
+        self._spacing = cache(lambda path, modified: stated_spacing(path))
         self.rescan()
         if not self.paths:
             cause = "holds only links to images elsewhere" if self.left_out else "holds no images"
@@ -45,6 +48,14 @@ class Folder:
         except FewmarkError:
             self.unreadable.add(name)
             raise
+
+    def scale(self, name: str) -> Scale | None:
+        """The scale that an image's file states."""
+        if name in self.paths:
+            with suppress(FewmarkError, OSError):
+                if spacing := self._spacing(self.paths[name], self.paths[name].stat().st_mtime_ns):
+                    return Scale.of_spacing(spacing)
+        return None
 
     def _holds(self, path: Path) -> bool:
         return path.resolve().is_relative_to(self.root)

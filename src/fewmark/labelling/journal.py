@@ -1,6 +1,7 @@
 """The current document, which is always the one on disk, with the way back and forward."""
 
 from collections import deque
+from typing import NamedTuple
 
 from fewmark.errors import FewmarkError
 from fewmark.labelling.document import Document
@@ -8,8 +9,13 @@ from fewmark.labelling.storage import Conflict, Storage
 
 _UNDO_STEPS = 500
 
-_Step = tuple[Document, str]
-"""A document, and the image whose edit left it."""
+
+class Step(NamedTuple):
+    document: Document
+    """What the step leads to."""
+    image: str
+    edit: str
+    """What was done in that image, as in "move landmark 3"."""
 
 
 class Journal:
@@ -17,14 +23,14 @@ class Journal:
         self.file = file
         self.document = document
         self.revision = 0
-        self.past: deque[_Step] = deque(maxlen=_UNDO_STEPS)
-        self.future: deque[_Step] = deque()
+        self.past: deque[Step] = deque(maxlen=_UNDO_STEPS)
+        self.future: deque[Step] = deque()
 
-    def commit(self, document: Document, image: str) -> None:
+    def commit(self, document: Document, image: str, edit: str) -> None:
         before = self.document
         if document != before:
             self.save(document)
-            self.past.append((before, image))
+            self.past.append(Step(before, image, edit))
             self.future.clear()
 
     def undo(self) -> str:
@@ -47,11 +53,10 @@ class Journal:
         self.document = document
         self.revision += 1
 
-    def _travel(self, source: deque[_Step], sink: deque[_Step], verb: str) -> str:
+    def _travel(self, source: deque[Step], sink: deque[Step], verb: str) -> str:
         if not source:
             raise FewmarkError(f"There is nothing to {verb}.")
-        before, (document, image) = self.document, source[-1]
-        self.save(document)
-        source.pop()
-        sink.append((before, image))
-        return image
+        before = self.document
+        self.save(source[-1].document)
+        sink.append(source.pop()._replace(document=before))
+        return sink[-1].image

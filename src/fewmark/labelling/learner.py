@@ -1,105 +1,117 @@
-"""Training in the background, so that nothing waits for it."""
+"""Training in the background: a quick model first, and then one with the pretrained network if that does better."""
 
 import logging
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from inspect import signature
 from math import inf
+from typing import Any
 
-from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
+from fewmark.labelling.background import Background
+from fewmark.labelling.document import Document
 from fewmark.locator import Locator, train
 
-Afterwards = Callable[[Locator, Callable[[], bool]], None]
-"""Given each new model, and a way to ask whether a newer one is wanted."""
+_GROWTH = 1.5
+"""Once training has found the network no help, it is tried again when there are this many times the examples."""
 
 
 @dataclass(frozen=True, eq=False)
 class Model:
     locator: Locator
+    keys: tuple[str, ...]
+    """Which of a document's landmarks each of its own is."""
     images: int
     """How many of the session's images it learnt from; 0 for a model that was given."""
 
+    @property
+    def slow(self) -> bool:
+        """Whether a search takes too long to wait for."""
+        return getattr(self.locator, "pretrained", False)
+
 
 class Learner:
-    """Always works towards the latest examples: those that came and went meanwhile are passed over."""
-
-    def __init__(self, given: Locator | None, afterwards: Afterwards, jobs: int) -> None:
+    def __init__(self, given: Model | None, pretrained: bool | None, jobs: int) -> None:
         self.problem: str | None = None
         """Why the latest examples gave no model."""
         self.generation = 0
-        self._given = None if given is None else Model(given, 0)
-        self._own: Model | None = None
-        self._afterwards, self._jobs = afterwards, jobs
-        self._lesson: object = None
-        self._examples: Sequence[Specimen] = ()
-        self._asked = self._trained = self._finished = 0
-        self._closed = False
-        self._changed = threading.Condition()
-        threading.Thread(target=self._work, name="fewmark learner", daemon=True).start()
+        self._given, self._pretrained, self._jobs = given, pretrained, jobs
+        self._quick: Model | None = None
+        self._slow: Model | None = None
+        self._declined = 0
+        """With how many examples the network was last found no help."""
+        self._lesson: object = ((), [])
+        self._first, self._second = Background("learner"), Background("network learner")
 
     @property
     def training(self) -> bool:
-        return self._trained < self._asked and bool(self._examples)
+        return self._first.busy
 
-    def model(self, scheme: Scheme) -> Model | None:
-        """The best model for these landmarks."""
-        own, given = (
-            one if one and set(one.locator.scheme.names) == set(scheme.names) else None
-            for one in (self._own, self._given)
+    @property
+    def improving(self) -> bool:
+        """Whether the network is being trained or tried."""
+        return self._second.busy
+
+    def models(self, document: Document) -> list[Model]:
+        """Those that know all the document's landmarks, the best first."""
+        keys = set(document.keys)
+        slow, quick, given = (
+            one if one and keys and keys.issubset(one.keys) else None for one in (self._slow, self._quick, self._given)
         )
-        return given if given and not (own and _surpasses(own.locator, given.locator)) else own
+        own = [model for model in (slow, quick) if model]
+        if given is None:
+            return own
+        return [*own, given] if own and _surpasses(own[0].locator, given.locator) else [given, *own]
 
-    def teach(self, examples: Sequence[Specimen]) -> None:
+    def teach(self, examples: Sequence[Specimen], keys: tuple[str, ...]) -> None:
         """Learn from these and no others, unless that was asked already."""
-        lesson = [(one.name, one.scheme, one.points.tobytes(), one.mirrored) for one in examples]
-        with self._changed:
-            if lesson != self._lesson:
-                self._lesson, self._examples = lesson, examples
-                self._asked += 1
-                self._changed.notify_all()
+        seen = [(one.name, one.scheme, one.points.tobytes(), one.mirrored) for one in examples]
+        if (lesson := (keys if examples else (), seen)) != self._lesson:
+            self._lesson = lesson
+            self._first.ask(partial(self._learn, examples, keys))
 
     def wait(self) -> None:
-        with self._changed:
-            self._changed.wait_for(lambda: self._closed or self._finished == self._asked)
+        self._first.wait()
+        self._second.wait()
 
     def close(self) -> None:
-        with self._changed:
-            self._closed = True
-            self._changed.notify_all()
+        self._first.close()
+        self._second.close()
 
-    def _work(self) -> None:
-        while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._closed or self._finished < self._asked)
-                if self._closed:
-                    return
-                asked, examples = self._asked, self._examples
-            try:
-                self._learn(asked, examples)
-            except FewmarkError as error:
-                self.problem = str(error)
-            except Exception as error:
-                # Labelling by hand must go on, whatever befalls the model.
-                logging.getLogger(__name__).exception("Training failed")
-                self.problem = f"Training failed ({error}). Your labels are safe."
-            with self._changed:
-                self._trained = self._finished = asked
-                self._changed.notify_all()
-
-    def _learn(self, asked: int, examples: Sequence[Specimen]) -> None:
-        own = None
-        if examples:
-            locator = train(examples, jobs=self._jobs, progress=self._stop_if_closed)
-            own = Model(locator, len({one.name for one in examples}))
-        self._own, self.problem, self._trained = own, None, asked
+    def _learn(self, examples: Sequence[Specimen], keys: tuple[str, ...]) -> None:
+        self.problem = None
+        self._quick = self._trained(examples, keys, pretrained=False)
         self.generation += 1
-        if model := self.model(examples[0].scheme) if examples else self._given:
-            self._afterwards(model.locator, lambda: self._closed or self._asked > asked)
+        if self._pretrained is not False:
+            self._second.ask(partial(self._improve, examples if self._quick else (), keys))
+
+    def _improve(self, examples: Sequence[Specimen], keys: tuple[str, ...]) -> None:
+        if self._slow is None and len(examples) < _GROWTH * self._declined:
+            return
+        model = self._trained(examples, keys, self._pretrained)
+        self._slow, self._declined = (model, 0) if model and model.slow else (None, len(examples))
+        self.generation += 1
+
+    def _trained(self, examples: Sequence[Specimen], keys: tuple[str, ...], pretrained: bool | None) -> Model | None:
+        try:
+            if examples:
+                options: dict[str, Any] = (
+                    {"pretrained": pretrained} if "pretrained" in signature(train).parameters else {}
+                )
+                locator = train(examples, jobs=self._jobs, progress=self._stop_if_closed, **options)
+                return Model(locator, keys, len({one.name for one in examples}))
+        except FewmarkError as error:
+            self.problem = str(error)
+        except Exception as error:
+            # Labelling by hand must go on, whatever befalls the model.
+            logging.getLogger(__name__).exception("Training failed")
+            self.problem = f"Training failed ({error}). Your labels are safe."
+        return None
 
     def _stop_if_closed(self, step: str, done: int, total: int) -> None:
-        if self._closed:
+        if self._first.closed:
             raise FewmarkError("The session was closed.")
 
 

@@ -1,18 +1,19 @@
-"""What the model makes of an image, and of a person's pins."""
+"""What a model makes of an image, and of a person's pins."""
 
 from collections import deque
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
 from fewmark.geometry.pose import diagonal
 from fewmark.image.grid import Image
-from fewmark.labelling import marks
+from fewmark.labelling import marks, outlines
+from fewmark.labelling.document import Document
+from fewmark.labelling.learner import Model
 from fewmark.labelling.marks import Sheet
-from fewmark.locator import Fit, Locator
+from fewmark.locator import Fit
 from fewmark.shape.model import ShapeModel
 
 _REMEMBERED_FITS = 64
@@ -22,75 +23,93 @@ _SAME_SPECIMEN = 0.25
 """Two fits are of one specimen if their points lie this share of its diagonal apart, or less."""
 
 
+@dataclass(frozen=True, eq=False)
+class _Evidence:
+    specimen: Specimen
+    """As it was shown."""
+    keys: tuple[str, ...]
+    model: Model
+    fit: Fit
+
+
+@dataclass(frozen=True, eq=False)
 class Proposer:
-    """Fills in the unreviewed points of specimens, and remembers the evidence so that a drag can reuse it."""
+    """Fills in the unreviewed points of a document's specimens, and remembers the fits for drags to reuse."""
 
-    def __init__(self) -> None:
-        self._fits: deque[tuple[Specimen, Locator, Fit]] = deque(maxlen=_REMEMBERED_FITS)
+    document: Document
+    memory: deque[_Evidence]
 
-    def propose(self, locator: Locator, image: Image, specimen: Specimen) -> Specimen:
-        """Search the whole image, under the specimen's pins."""
-        return self._taking(specimen, locator, locator.locate(image, pinned=marks.pins(specimen) or None))
+    @staticmethod
+    def new_memory() -> deque[_Evidence]:
+        return deque(maxlen=_REMEMBERED_FITS)
 
-    def others(self, locator: Locator, image: Image, empty: Specimen, known: Sheet) -> Sheet:
+    def propose(self, model: Model, image: Image, specimen: Specimen) -> Specimen:
+        """Search the whole image, under a person's points."""
+        return self._taking(specimen, model, model.locator.locate(image, pinned=self._pins(model, specimen) or None))
+
+    def complete(self, model: Model, image: Image, specimen: Specimen) -> Specimen:
+        """Search for the points that are still to be placed. All the others stay."""
+        fit = model.locator.locate(image, pinned=self._pins(model, specimen, marks.present(specimen)) or None)
+        return self._taking(specimen, model, fit, marks.unplaced(specimen))
+
+    def others(self, model: Model, image: Image, empty: Specimen, known: Sheet) -> Sheet:
         """The specimens in the image besides those `known`, numbered on from `empty`."""
-        order = _order(locator.scheme, empty.scheme)
-        fits = [
-            fit for fit in locator.locate_all(image) if not any(_overlap(fit.guess[order], one.points) for one in known)
-        ]
-        return tuple(
-            self._taking(replace(empty, object=number), locator, fit) for number, fit in enumerate(fits, empty.object)
-        )
+        rows = self.document.rows_in(model.keys)
+        fits = model.locator.locate_all(image)
+        fits = [fit for fit in fits if not any(_overlap(fit.guess[rows], one.points) for one in known)]
+        return tuple(self._taking(replace(empty, object=at), model, fit) for at, fit in enumerate(fits, empty.object))
 
-    def refit(self, before: Specimen, after: Specimen) -> Specimen:
+    def refit(self, before: Specimen, after: Specimen, remember: bool = False) -> Specimen:
         """Move the unreviewed points with the pins that make `before` into `after`, without looking at the image."""
-        if evidence := self._evidence(before):
-            locator, fit = evidence
-            return _merged(after, locator, locator.refit(fit, marks.pins(after)))
-        return _bent(before, after)
-
-    def settle(self, locator: Locator | None, image: Image, before: Specimen, after: Specimen) -> Specimen:
-        """Refit. After a long drag, which says that the search went astray, search again under the pins."""
         if not marks.unreviewed(after).any():
-            return replace(after, radius=None, statuses=None)
-        if locator and marks.unplaced(before).any():
-            return self.propose(locator, image, after)
-        if evidence := self._evidence(before):
-            refitted = self._taking(after, evidence[0], evidence[0].refit(evidence[1], marks.pins(after)))
-        else:
-            refitted = _bent(before, after)
-        dragged = np.nan_to_num(np.linalg.norm(after.points - before.points, axis=1)).max()
-        if locator is None or marks.present(before).sum() < 2 or dragged <= _LONG_DRAG * diagonal(before.points):
-            return refitted
-        start, pins = refitted.points[_order(after.scheme, locator.scheme)], marks.pins(after)
-        fits = locator.locate(image, start=start, pinned=pins), locator.locate(image, pinned=pins)
-        return self._taking(after, locator, max(fits, key=lambda fit: fit.score))
+            return after
+        if (known := self._evidence(before)) is None:
+            return self._evened(_bent(before, after), marks.unreviewed(after))
+        fit = known.model.locator.refit(known.fit, self._pins(known.model, after))
+        return self._taking(after, known.model, fit, remember=remember)
 
-    def _evidence(self, specimen: Specimen) -> tuple[Locator, Fit] | None:
+    def search_again(self, model: Model, image: Image, specimen: Specimen) -> Specimen:
+        """The better of a search from where the specimen is and one of the whole image."""
+        start = np.full((len(model.keys), 2), np.nan)
+        start[self.document.rows_in(model.keys)] = specimen.points
+        pins, locator = self._pins(model, specimen), model.locator
+        fits = locator.locate(image, start=start, pinned=pins), locator.locate(image, pinned=pins)
+        return self._taking(specimen, model, max(fits, key=lambda fit: fit.score))
+
+    def _pins(self, model: Model, specimen: Specimen, held: Array | None = None) -> dict[str, Array]:
+        """By the model's names, which may be older than the document's. By default a person's points are held."""
+        held = marks.present(specimen) & ~marks.unreviewed(specimen) if held is None else held
+        names, rows = model.locator.scheme.names, self.document.rows_in(model.keys)
+        return {names[rows[index]]: specimen.points[index] for index in np.flatnonzero(held)}
+
+    def _evidence(self, specimen: Specimen) -> _Evidence | None:
         """The fit that its unreviewed points came from."""
         free = marks.unreviewed(specimen)
-        for known, locator, fit in reversed(self._fits):
-            alike = (known.name, known.scheme.names) == (specimen.name, specimen.scheme.names)
-            if alike and free.any() and np.array_equal(known.points[free], specimen.points[free]):
-                return locator, fit
+        for known in reversed(self.memory.copy()):
+            alike = (known.specimen.name, known.keys) == (specimen.name, self.document.keys)
+            if alike and np.array_equal(known.specimen.points[free], specimen.points[free]):
+                return known
         return None
 
-    def _taking(self, specimen: Specimen, locator: Locator, fit: Fit) -> Specimen:
-        merged = _merged(specimen, locator, fit)
-        self._fits.append((merged, locator, fit))
+    def _evened(self, specimen: Specimen, moved: Array) -> Specimen:
+        return outlines.evened(specimen, [one for one in self.document.outlines if moved[list(one.indices)].any()])
+
+    def _taking(
+        self, specimen: Specimen, model: Model, fit: Fit, free: Array | None = None, remember: bool = True
+    ) -> Specimen:
+        rows, free = self.document.rows_in(model.keys), marks.unreviewed(specimen) if free is None else free
+        reasons = getattr(fit, "reasons", None) or ["doubt" if doubt else "" for doubt in fit.doubtful]
+        merged = marks.predicted(specimen, free, fit.guess[rows], fit.radius[rows], [reasons[row] for row in rows])
+        merged = self._evened(merged, free)
+        if remember:
+            self.memory.append(_Evidence(merged, self.document.keys, model, fit))
         return merged
 
 
-def _order(source: Scheme, target: Scheme) -> list[int]:
-    """The rows of `source` in the order of `target`: a model that was given may list the landmarks differently."""
-    rows = {name: row for row, name in enumerate(source.names)}
-    return [rows[name] for name in target.names]
-
-
-def _merged(specimen: Specimen, locator: Locator, fit: Fit) -> Specimen:
-    order = _order(locator.scheme, specimen.scheme)
-    doubts = fit.doubtful[order] | (fit.status == "failed")
-    return marks.predicted(specimen, fit.guess[order].round(3), fit.radius[order].round(3), doubts)
+def is_long_drag(before: Specimen, after: Specimen) -> bool:
+    """Whether it says that the search went astray."""
+    dragged = np.nan_to_num(np.linalg.norm(after.points - before.points, axis=1)).max()
+    return bool(marks.present(before).sum() > 1 and dragged > _LONG_DRAG * diagonal(before.points))
 
 
 def _bent(before: Specimen, after: Specimen) -> Specimen:
@@ -104,7 +123,7 @@ def _bent(before: Specimen, after: Specimen) -> Specimen:
     precisions = np.eye(2) / spread[there, None, None] ** 2
     points = after.points.copy()
     points[there] = ShapeModel.fit(before.points[None, there]).condition(after.points[there], precisions).points
-    return marks.predicted(after, points.round(3), after.radius, marks.doubtful(after))
+    return replace(after, points=np.where(free[:, None], points.round(3), after.points))
 
 
 def _overlap(points: Array, known: Array) -> bool:

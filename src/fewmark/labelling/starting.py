@@ -1,81 +1,207 @@
-"""Starting from what there is: label files, results of `locate`, a model."""
+"""Starting from what there is: label files, results of `locate`, masks, a model."""
 
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from hashlib import sha256
 from pathlib import Path
+
+import numpy as np
 
 from fewmark import formats
 from fewmark.arrays import AnyPath
-from fewmark.data.matching import Matcher
+from fewmark.data.matching import Matcher, find_images, is_image_name, listed, without_ending
 from fewmark.data.scheme import Scheme
+from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
+from fewmark.files import digest
 from fewmark.formats.curves import read_curves
-from fewmark.labelling import marks
-from fewmark.labelling.document import Document, by_image
+from fewmark.formats.frames import in_image_frame
+from fewmark.labelling import marks, outlines
+from fewmark.labelling.document import Document, by_image, inner, new_key
 from fewmark.labelling.folder import Folder
+from fewmark.labelling.learner import Model
 from fewmark.labelling.marks import Sheet
-from fewmark.locator import Locator, load
+from fewmark.labelling.scales import Scale, with_scale
+from fewmark.locator import load
+from fewmark.wording import counted
 
 
-@dataclass(frozen=True)
+@dataclass
 class Start:
+    """Adds to a document whatever it lacks. A person's points in it are never replaced."""
+
     document: Document
-    predictions: dict[str, Sheet]
-    """For review. They enter the document only when a person touches them."""
-    model: Locator | None
+    folder: Folder
+    model: Model | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def read(self, paths: Sequence[AnyPath], curves: AnyPath | None) -> None:
+        is_new = not self.document.keys
+        for path in map(Path, paths):
+            if path.suffix.lower() == ".fewmark":
+                locator = load(path)
+                self.model = Model(locator, self._keys(path, _digest([path]), locator.scheme, locator.dimensions), 0)
+            elif is_image_name(path.name) or (path.is_dir() and not formats.label_files(path) and find_images(path)):
+                self._read_masks(path)
+            else:
+                self._read_labels(path)
+        if curves is not None:
+            self.document = self.document.with_scheme(read_curves(curves, self.document.scheme), self.document.keys)
+        if is_new:
+            self.document = with_even_curves(self.document)
+
+    def _read_labels(self, path: Path) -> None:
+        specimens, source = formats.read(path), _digest([file for _, file in formats.label_files(path)])
+        is_known = source in self.document.sources
+        keys = self._keys(path, source, specimens[0].scheme, specimens[0].points.shape[1])
+        names = _names_in(self.folder, specimens)
+        self._note_absent(path, [one.name for one in specimens if one.name not in names], len(names))
+        here = (
+            replace(one, name=name, image=self.folder.paths[name]) for one in specimens if (name := names.get(one.name))
+        )
+        sheets = self.document.conformed(by_image(map(in_image_frame, here)), keys)
+        if is_known:  # what was located here since is newer
+            newer = self.document.predictions
+            sheets = {name: sheet for name, sheet in sheets.items() if name not in newer or marks.is_touched(sheet)}
+        self._take(sheets)
+
+    def _read_masks(self, path: Path) -> None:
+        """Each region's boundary becomes an outline, which starts at the same place on every specimen."""
+        from fewmark.correspondence import correspond
+
+        images = Matcher(map(without_ending, self.folder.paths))
+        masks = {file: images.match(without_ending(name), str(file)) for name, file in find_images(path)}
+        paired = [file for file, image in masks.items() if image]
+        self._note_absent(path, [file.name for file, image in masks.items() if not image], len(paired))
+        if self.document.keys:
+            self.notes.append(f"{path}: was not read again. Masks only begin a table, and this one has its landmarks.")
+            return
+        traced = correspond(paired, self.folder.root)
+        if traced.mean.shape[1] != 2:
+            raise _solid(path)
+        self.notes += traced.notes
+        document = self.document
+        for curve in traced.scheme.curves:
+            start = document.free_name()
+            document = document.adding_landmark(start).adding_outline([start], len(curve.indices), curve.label)
+        key_of = {
+            row: document.keys[ours]
+            for curve, outline in zip(traced.scheme.curves, document.outlines)
+            for row, ours in zip(curve.indices, outline.indices)
+        }
+        self.document = document
+        sheets = document.conformed(by_image(traced.specimens), [key_of[row] for row in sorted(key_of)])
+        self._take({name: tuple(_as_traced(one, document) for one in sheet) for name, sheet in sheets.items()})
+
+    def _take(self, sheets: Mapping[str, Sheet]) -> None:
+        known = {*self.document.labels, *self.document.drafts}
+        new = {name: sheet for name, sheet in sheets.items() if name not in known}
+        self.document = taking_in(self.document, new, self.folder, rescale=False)
+
+    def _keys(self, path: Path, source: str, scheme: Scheme, dimensions: int) -> tuple[str, ...]:
+        """Which landmarks a file's names mean. They are matched once, so that later renaming cannot confuse them."""
+        if dimensions != 2:
+            raise _solid(path)
+        document = self.document
+        if not document.keys:
+            document = document.with_scheme(scheme, [new_key() for _ in scheme.names])
+        if source not in document.sources:
+            if odd := sorted(set(scheme.names) ^ set(document.scheme.names)):
+                raise FewmarkError(
+                    f"{path}: its landmarks are not those of the labels so far ({listed(odd, 5)} in one only). "
+                    "Leave it out, or name a new file with -o."
+                )
+            key_of = dict(zip(document.scheme.names, document.keys))
+            document = replace(document, sources={**document.sources, source: key_of})
+        self.document = document
+        return tuple(document.sources[source].get(name, "") for name in scheme.names)
+
+    def _note_absent(self, path: Path, absent: list[str], present: int) -> None:
+        if not present:
+            raise FewmarkError(
+                f"{path}: has nothing for any image in {self.folder.root}. It names {listed(absent, 3)}."
+            )
+        if absent := list(dict.fromkeys(absent)):
+            self.notes.append(f"{path}: left out {counted(len(absent), 'image')} not in the folder: {listed(absent)}.")
 
 
-def start_from(document: Document, paths: Sequence[AnyPath], folder: Folder, curves: AnyPath | None) -> Start:
-    """Add to `document` whatever it lacks. A person's points in it are never replaced."""
-    model = None
-    predictions: dict[str, Sheet] = {}
-    for path in map(Path, paths):
-        if path.suffix.lower() == ".fewmark":
-            model = load(path)
-            document = _agreeing(document, model.scheme, model.dimensions, path)
-            continue
-        specimens = formats.read(path, folder.root)
-        document = _agreeing(document, specimens[0].scheme, specimens[0].points.shape[1], path)
-        sheets = by_image(marks.conformed(specimen, document.scheme) for specimen in specimens)
-        labels = {name: sheet for name, sheet in sheets.items() if is_touched(sheet)}
-        predictions |= {name: sheet for name, sheet in sheets.items() if name not in labels}
-        new = {name: sheet for name, sheet in labels.items() if not is_touched(document.sheets.get(name, ()))}
-        document = replace(document, sheets={**document.sheets, **new})
-    if curves is not None:
-        document = document.with_scheme(read_curves(curves, document.scheme))
-    return Start(document, predictions, model)
+def taking_in(
+    document: Document,
+    sheets: Mapping[str, Sheet],
+    folder: Folder,
+    drafts: Mapping[str, Sheet] | None = None,
+    rescale: bool = True,
+) -> Document:
+    """Sort sheets from a file into labels, drafts and predictions, and hand their scales to their images.
+
+    rescale: whether a sheet's scale replaces one that its image has.
+    """
+    scales = dict(document.scales)
+
+    def unscaled(name: str, sheet: Sheet) -> Sheet:
+        scale, *others = set(map(Scale.of, sheet))
+        if others:
+            return sheet
+        if scale and not scale.matches(document.scale_of(name, folder.scale)) and (rescale or name not in scales):
+            scales[name] = scale
+        return tuple(with_scale(one, None) for one in sheet)
+
+    labels, predictions = dict(document.labels), dict(document.predictions)
+    unfinished = {**document.drafts, **{name: unscaled(name, sheet) for name, sheet in (drafts or {}).items()}}
+    for name, given in sheets.items():
+        sheet = unscaled(name, given)
+        if not marks.is_touched(sheet):
+            predictions[name] = sheet
+        elif name in document.skipped or any((marks.unreviewed(one) & marks.present(one)).any() for one in sheet):
+            unfinished.setdefault(name, sheet)
+        elif shapes := tuple(filter(marks.has_shape, sheet)):
+            labels[name] = shapes
+        elif any(marks.present(one).any() for one in sheet):
+            unfinished.setdefault(name, sheet)
+    return replace(document, labels=labels, drafts=unfinished, predictions=predictions, scales=scales)
 
 
-def adopt(document: Document, path: Path, folder: Folder) -> Document:
+def with_even_curves(document: Document) -> Document:
+    """Take another program's curves as outlines, where their points are evenly spaced in every specimen."""
+    specimens = [one for sheet in (document.labels or document.predictions).values() for one in sheet]
+    uses = Counter(index for curve in document.scheme.curves for index in curve.indices)
+    even = (
+        curve
+        for curve in document.scheme.curves
+        if all(uses[index] == 1 for index in inner(curve)) and outlines.is_even(specimens, curve)
+    )
+    keys = {document.keys[index] for curve in even for index in inner(curve)}
+    return replace(document, semilandmarks=document.semilandmarks | keys)
+
+
+def adopted(specimens: list[Specimen], path: Path, folder: Folder) -> list[Specimen]:
     """Give another program's bare or foreign image paths the names that the folder has for them.
 
     Only for a file that is opened for the first time: later, a deleted image's labels must not pass to its namesake.
     """
-    matcher = Matcher(folder.paths)
-    meant = {name: matcher.match(name, sheet[0].origin) for name, sheet in document.sheets.items()}
-    claims = Counter(meant.values())
-    renamed = {name: match for name, match in meant.items() if match and match != name and claims[match] == 1}
-    sheets = by_image(
-        replace(one, name=renamed.get(name, name)) for name, sheet in document.sheets.items() for one in sheet
-    )
-    if sheets and not sheets.keys() & folder.paths.keys():
+    names = _names_in(folder, specimens)
+    if specimens and not names:
         raise FewmarkError(f"{path}: labels none of the images in {folder.root}. Name a new file with -o.")
-    return replace(document, sheets=sheets) if renamed else document
+    return [replace(one, name=names.get(one.name, one.name)) for one in specimens]
 
 
-def is_touched(sheet: Sheet) -> bool:
-    return not all(marks.unreviewed(specimen).all() for specimen in sheet)
+def _names_in(folder: Folder, specimens: list[Specimen]) -> dict[str, str]:
+    """The folder's name for each image that it has. Where two paths could mean one image, only its own does."""
+    matcher, origins = Matcher(folder.paths), {one.name: one.origin for one in specimens}
+    meant = {name: matcher.match(name, origin) for name, origin in origins.items()}
+    claims = Counter(meant.values())
+    return {name: match for name, match in meant.items() if match and (match == name or claims[match] == 1)}
 
 
-def _agreeing(document: Document, scheme: Scheme, dimensions: int, path: Path) -> Document:
-    if dimensions != 2:
-        raise FewmarkError(f"{path}: is 3-D, and `fewmark label` shows 2-D images. Train on volumes with --masks.")
-    if not document.scheme.names:
-        return document.with_scheme(scheme)
-    if odd := sorted(set(scheme.names) ^ set(document.scheme.names)):
-        raise FewmarkError(
-            f"{path}: its landmarks are not those of the labels so far ({', '.join(odd[:5])} in one only). "
-            "Leave it out, or name a new file with -o."
-        )
-    return document
+def _as_traced(specimen: Specimen, document: Document) -> Specimen:
+    even = outlines.evened(specimen, document.outlines)
+    return replace(marks.placed(even, np.arange(len(even.points)), even.points, "accepted"), mirrored=None)
+
+
+def _digest(files: list[Path]) -> str:
+    return sha256("".join(map(digest, files)).encode()).hexdigest()
+
+
+def _solid(path: Path) -> FewmarkError:
+    return FewmarkError(f"{path}: is 3-D, and `fewmark label` shows 2-D images. Give it to `fewmark train` instead.")

@@ -7,13 +7,16 @@ from typing import Any
 
 from fewmark.errors import FewmarkError
 from fewmark.labelling import Conflict, Session
-from fewmark.web import views
+from fewmark.web import downloads, views
 from fewmark.web.views import Json
 
 # Each edit that the page may make, with the types of the arguments that follow the image's name.
 _EDITS: dict[str, dict[str, type]] = {
-    "place": {"landmark": str, "point": list, "specimen": int},
+    "place": {"landmark": str, "point": list, "specimen": int, "snap": bool},
     "mark_missing": {"landmark": str, "specimen": int},
+    "restore": {"landmark": str, "specimen": int},
+    "trace": {"landmark": str, "stroke": list, "specimen": int, "snap": bool},
+    "add_outline": {"stroke": list, "points": int, "closed": bool, "ends": list, "specimen": int, "snap": bool},
     "propose_again": {},
     "add_specimen": {},
     "remove_specimen": {"specimen": int},
@@ -39,7 +42,6 @@ def fields(body: Json, **types: type) -> Json:
 class Api:
     def __init__(self, session: Session) -> None:
         self.session = session
-        self._lock = threading.Lock()
         self._current: str | None = None
         self._locating: tuple[int, int] | None = None
         self._located = ""
@@ -48,7 +50,7 @@ class Api:
         """A session serves one thread at a time."""
 
         def locked(body: Json) -> Any:
-            with self._lock:
+            with self.session.lock:
                 return method(body)
 
         return locked
@@ -56,11 +58,11 @@ class Api:
     def status(self, body: Json) -> Json:
         return views.status_view(self.session) | {"locating": self._locating, "located": self._located}
 
-    def images(self, body: Json) -> list[tuple[str, str]]:
+    def images(self, body: Json) -> list[tuple[str, str, str]]:
         return views.images_view(self.session)
 
     def open(self, body: Json) -> Json:
-        """The image named, or else the one last shown, or else the most useful."""
+        """The image named, or else the one last shown, or else the next to label."""
         if body.get("rescan"):
             self.session.rescan()
         if body.get("name") is not None:
@@ -69,11 +71,14 @@ class Api:
 
     def step(self, body: Json) -> Json:
         name, by = fields(body, name=str, by=int).values()
-        names = list(self.session.folder.paths)
+        names = self.session.listing()
         return self._show(names[(names.index(name) + by) % len(names)] if name in names else None)
 
     def refit(self, body: Json) -> list[Json]:
-        return views.specimen_view(self.session.refit(**fields(body, name=str, **_EDITS["place"])))
+        return views.specimen_view(self.session.refit(**fields(body, name=str, landmark=str, point=list, specimen=int)))
+
+    def export_summary(self, body: Json) -> Json:
+        return downloads.summary(self.session, *fields(body, format=str, predictions=bool).values())
 
     def edit(self, body: Json) -> Json:
         action, name, stamp = fields(body, action=str, name=str, stamp=str).values()
@@ -103,10 +108,11 @@ class Api:
         self._located = "Locating failed. The terminal has the details."
         try:
             found = session.locate_rest(lambda step, done, total: setattr(self, "_locating", (done, total)))
-            states = Counter(map(session.state, {one.name for one in found}))
+            with session.lock:
+                states = Counter(map(session.state, {one.name for one in found}))
             self._located = (
                 f"Located {states.total():,}: {states['check']:,} to check, "
-                f"{states['failed'] + states['unreadable']:,} not found. Saved in {session.file.found.name}."
+                f"{states['failed'] + states['unreadable']:,} not found."
             )
         except FewmarkError as error:
             self._located = str(error)

@@ -31,7 +31,7 @@ def create_app(session: Session, token: str, ticket: str | None = None) -> ASGIA
     mimetypes.add_type("text/javascript", ".js")
     page = (_STATIC / "index.html").read_text(encoding="utf-8").replace("{token}", token)
     api = Api(session)
-    changes = (api.open, api.step, api.refit, api.edit, api.undo, api.redo, api.locate_rest)
+    changes = (api.open, api.step, api.refit, api.edit, api.undo, api.redo, api.locate_rest, api.export_summary)
     inner = [
         *(_route(ask.__name__, "GET", api.in_turn(ask)) for ask in (api.status, api.images)),
         *(_route(change.__name__.replace("_", "-"), "POST", api.in_turn(change)) for change in changes),

@@ -5,7 +5,7 @@ import secrets
 
 from starlette.datastructures import MutableHeaders
 from starlette.requests import HTTPConnection
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 # Any port, since a tunnel may change it. A name that DNS could rebind is never among these.
@@ -17,6 +17,11 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "Cache-Control": "no-store",
 }
+_OUTDATED = """<!doctype html><html lang="en"><meta name="color-scheme" content="dark"><title>fewmark</title>
+<h1>This address is out of date</h1>
+<p>Each time <code>fewmark label</code> starts, it prints a new address, which ends in a token.
+Open the whole of the one that it printed last.</p>
+<p>All that the page showed as saved is safe.</p></html>"""
 
 
 class Guard:
@@ -48,7 +53,7 @@ class Guard:
         if self._ticket and path == "/" and _same(given, self._ticket):
             self._ticket = None
             return RedirectResponse(f"/?token={self._token}")
-        return PlainTextResponse("Open the whole address that `fewmark label` printed, with its token.", 403)
+        return HTMLResponse(_OUTDATED, 403)
 
 
 def _same(given: str, secret: str) -> bool:

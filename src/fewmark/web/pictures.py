@@ -24,7 +24,7 @@ def whole(folder: Folder, name: str, low: float = 0.0, high: float = 1.0) -> PIL
         return read_colour(folder.path(name))
     if not 0 <= low < high <= 1:
         raise FewmarkError("The black level must lie below the white, and both from 0 to 1.")
-    pixels = folder.image(name).pixels
+    pixels = folder.image(name).grey
     if (low, high) == (0, 1):
         return PIL.Image.fromarray(to_bytes(pixels))
     darkest, lightest = _shown_range(pixels)

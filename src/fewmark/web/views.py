@@ -1,20 +1,26 @@
 """A session as the JSON that the page draws."""
 
 import json
+from collections import Counter, deque
 from hashlib import sha256
 from math import isnan
 from typing import Any
 
 import numpy as np
 
+from fewmark import locator
 from fewmark.arrays import Array
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
 from fewmark.labelling import Session, marks
+from fewmark.labelling.journal import Step
 from fewmark.labelling.marks import Sheet
+from fewmark.labelling.scales import Scale
 from fewmark.web import downloads, pictures
 
 Json = dict[str, Any]
+
+_REASONS = getattr(locator, "REASONS", {}) | {marks.NOT_LOCATED: "This landmark was added after the image was located."}
 
 
 def specimen_view(specimen: Specimen) -> list[Json]:
@@ -35,10 +41,11 @@ def stamp(sheet: Sheet) -> str:
 
 def sheet_view(session: Session, name: str, sheet: Sheet, version: str) -> Json:
     try:
-        size, deep = session.folder.image(name).pixels.shape[::-1], pictures.is_deep(session.folder, name)
+        size, deep = session.folder.image(name).sizes, pictures.is_deep(session.folder, name)
     except FewmarkError:  # the request for its picture will tell the reason
         size, deep = (1, 1), False
-    scheme, state = session.document.scheme, session.state(name)
+    document, state, scale = session.document, session.state(name), Scale.of(sheet[0])
+    curves, outlines = document.scheme.curves, document.outlines
     return {
         "name": name,
         "stamp": stamp(sheet),
@@ -48,17 +55,20 @@ def sheet_view(session: Session, name: str, sheet: Sheet, version: str) -> Json:
         "notes": [note for note in _notes(session, name) if name in note],
         "size": size,
         "deep": deep,
-        "scale": sheet[0].scale,
-        "unit": sheet[0].unit,
-        "names": scheme.names,
-        "curves": [{"indices": list(map(int, curve.indices)), "closed": curve.closed} for curve in scheme.curves],
+        "reasons": [_REASONS.get(reason, reason) for reason in _reasons(sheet)],
+        "scale": scale and scale._asdict() | {"shared": scale == document.scale},
+        "names": document.scheme.names,
+        "curves": [
+            {"indices": list(map(int, curve.indices)), "closed": curve.closed, "even": curve in outlines}
+            for curve in curves
+        ],
         "specimens": [specimen_view(one) for one in sheet],
     }
 
 
 def version_of(session: Session) -> str:
-    """Changes with every edit and every new model."""
-    return f"{session.journal.revision}.{session.learner.generation}.{id(session.located)}"
+    """Changes with every edit, every new model and every proposal that comes late."""
+    return f"{session.journal.revision}.{session.learner.generation}.{session.searched}"
 
 
 def status_view(session: Session) -> Json:
@@ -68,24 +78,41 @@ def status_view(session: Session) -> Json:
         "listing": f"{version_of(session)}.{len(folder.paths)}.{len(folder.unreadable)}",
         "file": str(session.file.path),
         "total": len(folder.paths),
-        "done": sum(document.is_done(name) for name in document.sheets if name in folder.paths),
+        "done": sum(document.is_done(name) for name in document.labels if name in folder.paths),
         "remaining": len(session.waiting()),
-        "predictions": len(session.located) + len(session.imported),
+        "predictions": len(document.predictions),
         "corrections": document.corrections(),
-        "model": model and {"images": model.images, "error": _number(model.locator.expected_error)},
+        "model": model and {"images": model.images, "error": _number(model.locator.expected_error), "slow": model.slow},
         "training": session.learner.training,
+        "improving": session.learner.improving,
+        "searching": session.searches.busy,
         "problem": session.learner.problem,
-        "can_undo": bool(session.journal.past),
-        "can_redo": bool(session.journal.future),
+        "undo": _last(session.journal.past),
+        "redo": _last(session.journal.future),
         "reference": _reference(session),
-        "formats": list(downloads.FORMATS.items()),
+        "formats": list(downloads.offered(session).items()),
     }
 
 
-def images_view(session: Session) -> list[tuple[str, str]]:
+def images_view(session: Session) -> list[tuple[str, str, str]]:
+    """Each image's name and state, and a flagged prediction's commonest reason."""
     model = session.model
+    rows: list[tuple[str, str, str]] = []
     suspects = set(model.locator.suspects) if model and model.images else set()
-    return [(name, "suspect" if name in suspects else session.state(name)) for name in session.folder.paths]
+    for name in session.listing():
+        state = session.state(name)
+        reasons = _reasons(session.document.sheet(name)) if state in ("check", "failed") else []
+        rows.append((name, "suspect" if name in suspects and state == "done" else state, "".join(reasons[:1])))
+    return rows
+
+
+def _reasons(sheet: Sheet) -> list[str]:
+    """The commonest first."""
+    return [reason for reason, _ in Counter(why for one in sheet for why in one.reasons or () if why).most_common()]
+
+
+def _last(steps: deque[Step]) -> str | None:
+    return f"{steps[-1].edit} in {steps[-1].image}" if steps else None
 
 
 def _notes(session: Session, name: str) -> tuple[str, ...]:

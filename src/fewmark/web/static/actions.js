@@ -1,9 +1,9 @@
 // What the user can do, whether by pointer or by key.
 
-import { request } from "./api.js";
-import { $, ask, html, toast } from "./dom.js";
-import { marks, names, nextMark, placing, selected, state, update } from "./state.js";
-import { edit, preview, report, target } from "./sync.js";
+import { $, ask, confirmed, toast } from "./dom.js";
+import { inner, isAccepted, marks, names, nextMark, outlineOf, outlines, placing, selected, state, titleOf, tracing, update } from "./state.js";
+import { edit, preview, target } from "./sync.js";
+import { addToStroke } from "./tracing.js";
 import { reveal, stageCentre, toImage, view } from "./viewport.js";
 
 const NUDGE_SETTLES_MS = 350;
@@ -19,44 +19,62 @@ export function settle() {
 
 export function select(landmark, specimen = state.specimen) {
   settle();
-  if (landmark >= 0) update({ landmark, specimen });
+  update({ landmark, specimen, latest: -1 });
   reveal();
 }
 
-export function hold(point) {
-  update({ drag: point });
+/** `snap`: whether an outline is then drawn to the edge. */
+export function hold(landmark, point, snap) {
+  update({ drag: { landmark, point, snap } });
   preview();
 }
 
 export function drop() {
-  if (state.drag) place(state.drag);
+  if (state.drag) place(state.drag.point, state.drag.landmark, state.drag.snap);
   update({ drag: null });
 }
 
 // Digits beyond a thousandth of a pixel are noise from the zoom factor.
 const rounded = (point) => point.map((value) => Math.round(value * 1000) / 1000);
 
-export const place = (point) => mark("place", { point: rounded(point), kind: "placed" });
-
-export const markMissing = () => mark("mark_missing", { point: null, kind: "missing" });
-
-function mark(action, { point, kind }) {
-  const fresh = selected().kind === "unplaced";
-  marks()[state.landmark] = { point, kind, radius: 0 };
-  edit(action, point ? { ...target(), point } : target());
-  const next = nextMark((other) => other.kind === "unplaced");
-  if (fresh && next >= 0 && state.tool !== "add") update({ landmark: next });
+export function place(point, landmark = state.landmark, snap = state.snap) {
+  mark(landmark, "place", { point: rounded(point), kind: "placed" }, { snap });
 }
 
-/** Arrow keys move the selected landmark, or the crosshair when there is something to put down. */
+/** Mark the landmark missing, or bring it back. */
+export async function toggleMissing() {
+  const { landmark } = state;
+  if (selected().kind === "missing") return edit("restore", target());
+  const vouched = isAccepted() && ["placed", "accepted"].includes(selected().kind);
+  if (vouched && !(await confirmed(`Mark ${called()} missing?`, "You have accepted it in this image.", "Mark missing"))) return;
+  for (const other of outlineOf() ? inner(outlineOf()).slice(1) : []) marks()[other] = { point: null, kind: "missing" };
+  mark(outlineOf()?.indices[1] ?? landmark, "mark_missing", { point: null, kind: "missing" });
+}
+
+const called = () => (outlineOf() ? titleOf(state.landmark).toLowerCase() : `landmark ${titleOf(state.landmark)}`);
+
+/** Show the change at once, and go on to the next landmark that has no place. */
+function mark(landmark, action, { point, kind }, details = {}) {
+  const fresh = marks()[landmark].kind === "unplaced";
+  marks()[landmark] = { point, kind, radius: 0 };
+  edit(action, { ...target(landmark), point, ...details });
+  const next = nextMark((other) => other.kind === "unplaced");
+  update(fresh && next >= 0 && state.tool !== "add" ? { landmark: next } : {});
+}
+
+export const showCrosshair = () => update({ crosshair: true, cursor: state.cursor ?? toImage(stageCentre()) });
+
+/** Arrow keys move the point just clicked or the selected one, or else the crosshair. */
 export function nudge(dx, dy) {
   const step = ([x, y]) => [x + dx / view.zoom, y + dy / view.zoom];
-  if (placing() || !selected()?.point) {
-    update({ crosshair: true, cursor: step(state.cursor ?? toImage(stageCentre())) });
+  const landmark = state.latest >= 0 ? state.latest : placing() ? -1 : state.landmark;
+  if (state.crosshair || !marks()[landmark]?.point) {
+    showCrosshair();
+    update({ cursor: step(state.cursor) });
     return reveal(state.cursor);
   }
-  hold(step(state.drag ?? selected().point));
-  reveal(state.drag);
+  hold(landmark, step(state.drag?.point ?? marks()[landmark].point), false);
+  reveal(state.drag.point);
   clearTimeout(nudgeTimer);
   nudgeTimer = setTimeout(settle, NUDGE_SETTLES_MS);
 }
@@ -64,17 +82,21 @@ export function nudge(dx, dy) {
 /** A click, or Space, on a spot of the picture. */
 export function put(point) {
   if (state.tool === "ruler") measure(point);
+  else if (tracing()) addToStroke(point);
   else if (state.tool === "add") addLandmark(point);
-  else if (selected()) place(point);
+  else if (selected()) {
+    update({ latest: state.landmark });
+    place(point);
+  }
 }
 
 function addLandmark(point) {
-  let number = names().length + 1;
+  let number = names().length - outlines().flatMap(inner).length + 1;
   while (names().includes(String(number))) number += 1;
-  names().push(String(number));
+  const landmark = names().push(String(number)) - 1;
   for (const specimen of state.sheet.specimens) specimen.push({ point: null, kind: "unplaced", radius: 0 });
-  update({ landmark: names().length - 1 });
-  mark("add_landmark", { point: rounded(point), kind: "placed" });
+  update({ landmark, latest: landmark });
+  mark(landmark, "add_landmark", { point: rounded(point), kind: "placed" });
 }
 
 export function rename(landmark, to) {
@@ -87,18 +109,20 @@ export function rename(landmark, to) {
 
 export async function removeLandmark() {
   const { landmark } = target();
-  if (!state.status.reference || (await ask("#delete-dialog"))) edit("remove_landmark", { landmark });
+  const ended = !outlineOf() && outlines().some(({ indices }) => indices.includes(state.landmark));
+  const detail = `${ended ? "The outline that ends on it goes too. " : ""}If it is only absent from this specimen, mark it missing instead.`;
+  const slight = !state.status.reference && !state.status.predictions && !ended;
+  if (slight || (await confirmed(`Delete ${called()} from every image?`, detail, "Delete"))) edit("remove_landmark", { landmark });
 }
 
-export function useTool(tool) {
-  endChain(false);
-  update({ tool, ruler: [], crosshair: false });
-}
+/** A curve or an outline that is half made is dropped. */
+export const useTool = (tool) => update({ tool, chain: [], stroke: [], ruler: [], crosshair: false, latest: -1 });
 
 /** Add a landmark to the curve being drawn. Its first landmark closes it, and its last ends it. */
 export function join(landmark) {
   const { chain } = state;
-  if (!chain.includes(landmark)) update({ chain: [...chain, landmark] });
+  if (outlineOf(landmark)) toast("The points along an outline cannot be joined. Join its ends instead.");
+  else if (!chain.includes(landmark)) update({ chain: [...chain, landmark] });
   else endChain(landmark === chain[0] && chain.length > 2);
 }
 
@@ -112,21 +136,47 @@ async function measure(point) {
   if (state.ruler.length < 2) return;
   const [start, end] = state.ruler;
   $("#measured").textContent = `The line is ${Math.hypot(end[0] - start[0], end[1] - start[1]).toFixed(1)} pixels long.`;
+  const form = $("#scale-dialog form").elements;
+  form.everywhere.checked = Boolean(state.sheet.scale?.shared);
   const answer = await ask("#scale-dialog");
   useTool("move");
   if (!answer) return;
-  if (/^\s*[1-9]\d{0,2},\d{3}\s*$/.test(answer.distance)) {
-    return toast(`${answer.distance} could mean two things. Type it without the comma, or with a decimal point.`);
-  }
-  const length = Number(answer.distance.replace(",", "."));
-  if (!(length > 0)) return toast("The length must be a number above zero.");
-  edit("set_scale", { start, end, length, unit: answer.unit, everywhere: Boolean(answer.everywhere) });
+  const { length, unit } = parsedLength(answer.distance);
+  edit("set_scale", { start, end, length, unit: unit || answer.unit, everywhere: Boolean(answer.everywhere) });
+}
+
+/** "2", "2,5" or "2 mm". */
+function parsedLength(text) {
+  const [, number = "", unit] = text.trim().match(/^(\d*[.,]?\d*(?:e-?\d+)?)\s*([\p{L}]*)\.?$/iu) ?? [];
+  if (/^[1-9]\d{0,2},\d{3}$/.test(number)) return { problem: `${number} could mean two things. Type it without the comma, or with a decimal point.` };
+  const length = Number(number.replace(",", "."));
+  return length > 0 ? { length, unit } : { problem: "Type a length above zero, such as 2 or 2 mm." };
+}
+
+export function checkLength({ target: field }) {
+  const { problem = "", unit } = parsedLength(field.value);
+  field.setCustomValidity(problem);
+  if (unit) field.form.elements.unit.value = unit;
 }
 
 export async function addSpecimen() {
+  if (isAccepted() && !(await confirmed("Add a specimen to this accepted image?", "You will then accept it again.", "Add"))) return;
   if (!(await edit("add_specimen"))) return;
   useTool("move");
-  select(0, state.sheet.specimens.length - 1);
+  update({ specimen: state.sheet.specimens.length - 1 });
+  select(nextMark((mark) => mark.kind === "unplaced", -1));
+}
+
+export async function removeSpecimen() {
+  const { specimen } = state;
+  const worked = marks().some(({ kind }) => ["placed", "accepted"].includes(kind));
+  const detail = state.sheet.specimens.length > 1 ? "Its points go with it." : "Its points go with it, and the image is unlabelled again.";
+  if (!worked || (await confirmed("Remove this specimen?", detail, "Remove"))) edit("remove_specimen", { specimen });
+}
+
+export async function skip() {
+  const detail = "It is left out of training and exports. Its points are kept, and accepting it brings it back.";
+  if (!isAccepted() || (await confirmed("Exclude this accepted image?", detail, "Exclude"))) leave("skip");
 }
 
 /** Accept, unless a landmark still has no place: then lead the way to it. */
@@ -136,27 +186,12 @@ export function accept() {
   if (specimen < 0 || state.unsaved) return leave("accept");
   useTool("move");
   select(waiting[specimen], specimen);
-  toast(`Landmark ${names()[waiting[specimen]]} has no place yet. Click it, or press M if it is missing.`);
+  toast(`There is no place yet for ${called()}. ${outlineOf() ? "Trace" : "Click"} it, or press M if it is missing.`);
 }
 
-export async function leave(action) {
-  endChain(false);
+async function leave(action) {
   update({ leaving: true });
   const saved = await edit(action);
   update({ leaving: false });
   if (saved && !state.status.remaining) toast("That was the last image. Export when you are ready.");
-}
-
-export async function download() {
-  const { formats, file, predictions } = state.status;
-  const form = $("#export-dialog form").elements;
-  if (!form.format.length) form.format.append(...formats.map(([ending, title]) => html("option", { value: ending }, `${title} (${ending})`)));
-  form.predictions.checked = predictions > 0;
-  $("#kept").textContent = `Your own labels are always saved in ${file}.`;
-  const answer = await ask("#export-dialog");
-  const response = answer && (await request("export", { format: answer.format, predictions: "predictions" in answer }).catch(report));
-  if (!response) return;
-  const href = URL.createObjectURL(await response.blob());
-  html("a", { href, download: decodeURIComponent(response.headers.get("X-File-Name")) }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -32,12 +32,19 @@ export function ask(selector) {
   dialog.returnValue = "";
   dialog.querySelector("[data-close]")?.addEventListener("click", () => dialog.close(), { once: true });
   dialog.showModal();
+  dialog.querySelector("input[autofocus]")?.select();
   return new Promise((resolve) => {
     dialog.onclose = () => {
       $("#stage").focus();
       resolve(dialog.returnValue === "ok" ? Object.fromEntries(new FormData(dialog.querySelector("form"))) : null);
     };
   });
+}
+
+/** Cancel has the focus, so that an Enter typed ahead agrees to nothing. */
+export async function confirmed(question, detail, verb) {
+  [$("#question").textContent, $("#detail").textContent, $("#verb").textContent] = [question, detail, verb];
+  return Boolean(await ask("#confirm-dialog"));
 }
 
 /** Wrap `draw` so that it runs only when what `inputs` returns has changed. */

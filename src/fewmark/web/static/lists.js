@@ -2,14 +2,14 @@
 
 import { rename, select, settle } from "./actions.js";
 import { $, html, whenChanged } from "./dom.js";
-import { marks, names, state, update } from "./state.js";
+import { inner, itemOf, items, marks, names, outlineOf, state, titleOf, update } from "./state.js";
 import { go } from "./sync.js";
 
 const MOST_ROWS = 300;
-const REMARKS = { check: "check", failed: "not found", draft: "unfinished", skipped: "skipped", suspect: "look again", unreadable: "unreadable", doubtful: "check", missing: "missing", placed: "placed" };
+const REMARKS = { check: "check", failed: "not found", draft: "unfinished", review: "review", skipped: "skipped", suspect: "look again", unreadable: "unreadable", doubtful: "check", missing: "missing", placed: "placed" };
 
-function row(kind, content, current, onclick) {
-  return html("li", { class: kind, "aria-current": current, onclick }, content, html("small", {}, REMARKS[kind] ?? ""));
+function row(kind, content, current, onclick, remark = REMARKS[kind] ?? "") {
+  return html("li", { class: kind, "aria-current": current, onclick }, content, html("small", {}, remark));
 }
 
 function fillList(list, rows) {
@@ -17,7 +17,7 @@ function fillList(list, rows) {
   list.querySelector("[aria-current=true]")?.scrollIntoView({ block: "nearest" });
 }
 
-function openImage(name) {
+export function openImage(name) {
   settle();
   $("#stage").focus();
   go("open", { name });
@@ -29,11 +29,11 @@ export function drawImages() {
   const now = { images: state.images, open: state.sheet.name, wanted: $("#filter").value.trim().toLowerCase() };
   if (Object.keys(now).every((key) => now[key] === listed[key])) return;
   listed = now;
-  const matches = now.images.filter(([name, kind]) => `${name} ${REMARKS[kind] ?? kind}`.toLowerCase().includes(now.wanted));
+  const matches = now.images.filter(([name, kind, reason]) => `${name} ${REMARKS[kind] ?? kind} ${reason}`.toLowerCase().includes(now.wanted));
   const first = Math.max(0, matches.findIndex(([name]) => name === now.open) - MOST_ROWS / 2);
   const rows = matches
     .slice(first, first + MOST_ROWS)
-    .map(([name, kind]) => row(kind, html("span", { title: name }, name), name === now.open, () => openImage(name)));
+    .map(([name, kind, reason]) => row(kind, html("span", { title: name }, name), name === now.open, () => openImage(name), reason || undefined));
   const unlisted = matches.length - rows.length;
   fillList($("#images"), unlisted ? [...rows, html("li", {}, html("small", {}, `${unlisted} more: type to find them`))] : rows);
 }
@@ -59,8 +59,9 @@ function nameField(landmark) {
     if (!open) return;
     open = false;
     if (keep) rename(landmark, field.value.trim());
-    const more = next && landmark + 1 < names().length;
-    update({ renaming: more, landmark: more ? landmark + 1 : state.landmark });
+    const following = items().find((other) => other > landmark && !outlineOf(other));
+    const more = next && following !== undefined;
+    update({ renaming: more, landmark: more ? following : state.landmark });
     if (more) drawLandmarks();
     else $("#stage").focus();
   };
@@ -80,17 +81,20 @@ export function startRenaming() {
   drawLandmarks();
 }
 
-function landmarkRow(mark, landmark) {
-  const current = landmark === state.landmark;
-  if (current && state.renaming) return row(mark.kind, nameField(landmark), true, null);
-  const click = (event) => (current && event.detail > 1 ? startRenaming() : select(landmark));
-  return row(mark.kind, html("span", {}, names()[landmark]), current, click);
+function landmarkRow(landmark) {
+  const [current, outline] = [landmark === itemOf(state.landmark), outlineOf(landmark)];
+  const kinds = (outline ? inner(outline) : [landmark]).map((at) => marks()[at].kind);
+  const kind = ["doubtful", "predicted"].find((worst) => kinds.includes(worst)) ?? kinds[0];
+  if (current && state.renaming) return row(kind, nameField(landmark), true, null);
+  const click = (event) => (current && event.detail > 1 && !outline ? startRenaming() : select(landmark));
+  const title = outline ? `${titleOf(landmark)}, ${outline.indices.length} points` : titleOf(landmark);
+  return row(kind, html("span", {}, title), current, click);
 }
 
 export const drawLandmarks = whenChanged(
   () => (state.renaming ? [state.landmark] : [state.landmark, names(), marks().map((mark) => mark.kind)]),
   () => {
-    fillList($("#landmarks"), marks().map(landmarkRow));
+    fillList($("#landmarks"), items().map(landmarkRow));
     $("#landmarks input")?.focus();
     $("#landmarks input")?.select();
     const doubts = marks().filter((mark) => mark.kind === "doubtful").length;

@@ -103,7 +103,7 @@ export const drawPicture = whenChanged(
 
 export function drawMagnifier() {
   const [lens, canvas] = [$("#magnifier"), $("#magnifier canvas")];
-  const at = state.drag ?? (state.magnifier && (state.cursor ?? toImage(stageSize().map((side) => side / 2))));
+  const at = state.drag?.point ?? (state.magnifier && (state.cursor ?? toImage(stageSize().map((side) => side / 2))));
   lens.hidden = !at || !state.picture?.pyramid;
   if (lens.hidden) return;
   lens.classList.toggle("aside", toScreen(at).every((value, axis) => value > stageSize()[axis] - 230));

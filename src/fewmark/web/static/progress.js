@@ -1,9 +1,10 @@
 // The words and figures round the picture: what to do now, what is saved, how the model is doing.
 
 import { $, counted, svg, whenChanged } from "./dom.js";
-import { marks, names, selected, state } from "./state.js";
+import { isAccepted, isUnreviewed, marks, names, outlines, selected, state, titleOf, tracing } from "./state.js";
+import { view } from "./viewport.js";
 
-const STATES = { new: "Not labelled", proposed: "Proposal", draft: "Unfinished", done: "Accepted", skipped: "Skipped", found: "Predicted", check: "Predicted: check", failed: "Not found", unreadable: "Unreadable" };
+const STATES = { new: "Not labelled", proposed: "Proposal", draft: "Unfinished", done: "Accepted", review: "Accepted: review", skipped: "Left out", found: "Predicted", check: "Predicted: check", failed: "Not found", unreadable: "Unreadable" };
 const MOST_BARS = 40;
 const LATELY = 5;
 
@@ -14,29 +15,48 @@ function hint() {
   if (tool === "ruler") return `Click ${state.ruler.length ? "the other" : "one"} end of a known length.`;
   if (tool === "join") {
     return state.chain.length
-      ? "Click the next landmark. The first one closes the curve; Enter leaves it open."
+      ? "Click the next landmark. The first one closes the curve; Enter leaves it open; Escape drops it."
       : "Click landmarks in order to join them. U removes the curves through the selected one.";
   }
-  if (tool === "add" && !names().length) return "Click each landmark on this image. fewmark will propose them on the next.";
+  if (tracing() && state.stroke.length) return "Go on along the edge. End on the ring to close the outline, or on a landmark; Enter leaves it open.";
+  if (tool === "outline") return "Draw roughly along the edge, or click along it. Start on a landmark to tie the outline to it.";
+  if (tracing()) return `Draw or click along ${titleOf(state.landmark).toLowerCase()}; press M if it is missing.`;
+  if (tool === "add" && !names().length) return "Click each landmark on this image, or trace an outline (W). fewmark will propose them on the next.";
   if (tool === "add") return "Click to add a landmark, T to name it, C to join them into curves. Accept when all are there.";
   if (selected()?.kind === "unplaced") {
     const wait = status.training && !status.model ? "A proposal is on its way. Or click" : "Click";
     return `${wait} landmark ${names()[state.landmark]}; press M if it is missing.`;
   }
-  if (sheet.lost) return "The model is unsure where the specimen is. Drag any landmark to its place, and the rest will follow.";
+  if (selected()?.kind === "missing") return `${titleOf(state.landmark)} is marked missing. Restore (M) brings it back.`;
+  if (sheet.state === "skipped") return "This image is left out of training and exports. Accept it to bring it in.";
+  const why = sheet.reasons.join(" ");
+  const remedy = outlines().length ? "Drag what is off, or trace the outline again (W)." : "Drag any landmark to its place, and the rest will follow.";
+  if (sheet.lost) return `${why || "The model is unsure where the specimen is."} ${remedy}`;
   if (sheet.notes.length) return sheet.notes[0];
-  if (sheet.state === "done") return "You accepted this image. Dragging a point moves only that point.";
-  if (marks().every((mark) => !["predicted", "doubtful"].includes(mark.kind))) return "Drag any point that is off. Accept when all are right.";
-  if (marks().some((mark) => mark.kind === "doubtful")) return "Check the orange points (D). Drag one, and the others follow.";
-  return "Drag any point that is off, and the others follow. Accept when all are right.";
+  if (sheet.state === "done") return "You accepted this image. Dragging a point moves no other landmark.";
+  if (sheet.state === "review") return "Check what is new since you accepted this image, then accept it again.";
+  if (marks().some((mark) => mark.kind === "doubtful")) return `${why} Check the orange points (D). Drag one, and the others follow.`;
+  if (outlines().length) return "Drag any point, or any part of an outline, that is off. Accept when all are right.";
+  return `Drag any point that is off${marks().some(isUnreviewed) ? ", and the others follow" : ""}. Accept when all are right.`;
 }
 
-function aboutModel({ model, training, problem }) {
+function aboutScale(scale) {
+  if (!scale) return "";
+  const sizes = [scale.x, scale.y].filter(Boolean).map((size) => Number(size.toPrecision(4)));
+  return `${sizes.join(" × ")} ${scale.unit ?? "units"} per pixel${scale.shared ? ", shared" : ""}`;
+}
+
+function aboutPlace() {
+  const place = state.drag?.point ?? state.cursor;
+  return `${place ? `x ${place[0].toFixed(1)}  y ${place[1].toFixed(1)}  ·  ` : ""}${Math.round(100 * view.zoom)}%`;
+}
+
+function aboutModel({ model, training, improving, problem }) {
   if (problem) return problem;
   if (!model) return training ? "Learning…" : "Accept one image, and the model starts to learn.";
-  const source = model.images ? `Learnt from ${counted(model.images, "image")}.` : "From the model that you gave.";
+  const source = model.images ? `Learnt from ${counted(model.images, "image")}${model.slow ? ", with the network" : ""}.` : "From the model that you gave.";
   const meaning = model.error === null ? "Known after two images." : "Against your labels, in % of the specimen's diagonal.";
-  return `${meaning} ${training ? "Learning…" : source}`;
+  return `${meaning} ${training ? "Learning…" : source}${improving && !training ? " Trying to do better…" : ""}`;
 }
 
 export function drawWords() {
@@ -44,7 +64,10 @@ export function drawWords() {
   const texts = {
     title: sheet.name,
     state: STATES[sheet.state],
-    scale: sheet.scale ? `${Number(sheet.scale.toPrecision(4))} ${sheet.unit ?? "units"} per pixel` : "",
+    scale: aboutScale(sheet.scale),
+    place: aboutPlace(),
+    leave: isAccepted() ? "Exclude" : "Skip",
+    absent: selected()?.kind === "missing" ? "Restore" : "Missing",
     saved: offline ? "Stopped: run fewmark label again" : unsaved || state.drag ? "Saving…" : failed ? "Last change not saved" : "Saved",
     hint: hint(),
     count: `${status.done.toLocaleString("en")} of ${status.total.toLocaleString("en")}`,

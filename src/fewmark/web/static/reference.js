@@ -4,7 +4,7 @@ import { select } from "./actions.js";
 import { $, whenChanged } from "./dom.js";
 import { pathThrough } from "./overlay.js";
 import { fetchBitmap } from "./picture.js";
-import { bounds, names, state, update } from "./state.js";
+import { bounds, names, state, titleOf, update } from "./state.js";
 
 const canvas = $("#reference canvas");
 let crop = { key: null, bitmap: null };
@@ -48,7 +48,7 @@ function draw() {
   for (const { indices, closed } of state.sheet.curves) pen.stroke(new Path2D(pathThrough(indices.map((at) => places[at]), closed)));
   for (const place of places) dot(pen, place, places.length > 60 ? 3.5 : 5, "#fff");
   dot(pen, places[state.landmark], 11, "#ff6ec7");
-  $("#which").textContent = names()[state.landmark] ?? "";
+  $("#which").textContent = titleOf(state.landmark) ?? "";
 }
 
 export const drawReference = whenChanged(

@@ -6,12 +6,16 @@ export const state = {
   images: [],
   picture: null, // the decoded pixels of the open image
   specimen: 0,
-  landmark: 0,
-  tool: "move", // or add, join, ruler
-  drag: null, // where the selected landmark is being held
+  landmark: -1, // none is selected
+  latest: -1, // the landmark that a click has just placed, which the arrows then move
+  tool: "move", // or add, outline, join, ruler
+  drag: null, // {landmark, point}: which landmark is being held, and where
   cursor: null, // where the pointer, or the keyboard's crosshair, is in the image
   crosshair: false,
   chain: [], // the landmarks joined so far
+  stroke: [], // the places drawn or clicked along an outline so far
+  lifts: [], // how long the stroke was each time that the pointer was lifted
+  snap: true,
   ruler: [], // the ends clicked so far
   levels: [0, 1],
   magnifier: false,
@@ -19,6 +23,7 @@ export const state = {
   bare: false, // the overlay is hidden
   renaming: false,
   leaving: false, // accepted or skipped, and the next image has not come yet
+  unseen: false, // the next image has come, but too lately to have been looked at
   unsaved: 0,
   failed: false, // the last edit did not reach the disk
   offline: false,
@@ -46,8 +51,36 @@ export const marks = () => state.sheet.specimens[state.specimen];
 
 export const selected = () => marks()[state.landmark];
 
+export const outlines = () => state.sheet.curves.filter((curve) => curve.even);
+
+/** An outline's semilandmarks. */
+export const inner = ({ indices, closed }) => indices.slice(1, closed ? undefined : -1);
+
+/** The outline that a semilandmark lies on. */
+export const outlineOf = (landmark = state.landmark) => outlines().find((curve) => inner(curve).includes(landmark));
+
+/** What the lists and the keys go through: every landmark, and each outline by its first semilandmark. */
+export function items() {
+  const others = new Set(outlines().flatMap((curve) => inner(curve).slice(1)));
+  return names().map((_, landmark) => landmark).filter((landmark) => !others.has(landmark));
+}
+
+export const itemOf = (landmark) => outlineOf(landmark)?.indices[1] ?? landmark;
+
+export function titleOf(landmark) {
+  const outline = outlineOf(landmark);
+  return outline ? `Outline ${outlines().indexOf(outline) + 1}` : names()[landmark];
+}
+
+export const isAccepted = () => ["done", "review"].includes(state.sheet.state);
+
+export const isUnreviewed = ({ kind }) => ["predicted", "doubtful", "unplaced"].includes(kind);
+
+/** Whether the pointer draws an outline: with that tool, or because the selected one has no place yet. */
+export const tracing = () => state.tool === "outline" || (state.tool === "move" && selected()?.kind === "unplaced" && Boolean(outlineOf()));
+
 /** Whether a click on the picture puts something there. */
-export const placing = () => state.tool === "add" || state.tool === "ruler" || selected()?.kind === "unplaced";
+export const placing = () => ["add", "outline", "ruler"].includes(state.tool) || (state.tool === "move" && selected()?.kind === "unplaced");
 
 /** The first landmark after `from`, going round, whose mark passes `test`; or -1. */
 export function nextMark(test, from = state.landmark) {

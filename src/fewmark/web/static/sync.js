@@ -4,9 +4,12 @@ import { call, inTurn, queued, Refusal } from "./api.js";
 import { toast } from "./dom.js";
 import { glide } from "./overlay.js";
 import { loadPicture } from "./picture.js";
-import { nextMark, selected, state, update } from "./state.js";
+import { remember } from "./trail.js";
+import { isAccepted, isUnreviewed, names, nextMark, state, update } from "./state.js";
 
 const POLL_MS = 600;
+const EAGER_POLL_MS = 120;
+const GLANCE_MS = 400;
 const stamps = new Map(); // per image, what the server held when it last answered this tab
 let listed = null;
 
@@ -18,16 +21,21 @@ function receive({ sheet, status }) {
   if (!arrived && state.unsaved) return;
   if (!arrived) glide(state.sheet, sheet);
   const specimen = arrived ? 0 : Math.min(state.specimen, sheet.specimens.length - 1);
-  update({ sheet, specimen, landmark: Math.max(0, Math.min(state.landmark, sheet.names.length - 1)) });
+  // The selection goes by name, since adding or renaming a landmark may change their order.
+  const [landmark, latest] = [state.landmark, state.latest].map((at) => sheet.names.indexOf(state.sheet?.names[at]));
+  update({ sheet, specimen, landmark, latest });
   if (arrived) arrive(sheet);
-  if (!sheet.names.length) update({ tool: "add" });
+  if (!sheet.names.length && state.tool !== "outline") update({ tool: "add" });
 }
 
+/** Only a landmark that waits for the user is selected, so that a stray key or click can change no other. */
 function arrive(sheet) {
   const defining = sheet.state === "draft" && !state.status.reference;
-  update({ tool: defining ? "add" : "move", chain: [], ruler: [], drag: null, renaming: false, crosshair: false });
-  update({ landmark: Math.max(0, nextMark((mark) => ["unplaced", "doubtful"].includes(mark.kind), -1)) });
-  loadPicture(sheet);
+  const waits = sheet.state === "review" ? isUnreviewed : (mark) => mark.kind === "unplaced";
+  update({ tool: defining ? "add" : "move", chain: [], stroke: [], ruler: [], drag: null, renaming: false, crosshair: false });
+  update({ landmark: nextMark(waits, -1), latest: -1, unseen: state.leaving });
+  remember(sheet.name);
+  loadPicture(sheet).then(() => setTimeout(() => state.sheet.name === sheet.name && update({ unseen: false }), GLANCE_MS));
 }
 
 function receiveStatus(status) {
@@ -43,38 +51,49 @@ export function report(error) {
   toast(error.message);
 }
 
-/** Ask for an image: `open`, `step`, `undo` or `redo`. */
+/** Ask for an image: `open`, `step` or `locate-rest`. */
 export const go = (path, body = {}) => inTurn(async () => receive(await call(path, body))).catch(report);
+
+/** `undo` or `redo`, and say what it was. */
+export const travel = (way) =>
+  inTurn(async () => {
+    const what = state.status[way];
+    receive(await call(way, {}));
+    toast(way === "undo" ? `Undone: ${what}. Y redoes it.` : `Redone: ${what}.`);
+  }).catch(report);
 
 /** Save a change to the open image. Resolves to whether it is on disk. */
 export function edit(action, details = {}) {
   const { name, stamp: shown } = state.sheet;
   // Accepting vouches for what was on the screen, even if a newer proposal is on its way.
   const vouched = action === "accept" && !state.unsaved ? shown : null;
+  const touchy = isAccepted() && !["accept", "set_scale", "rename_landmark"].includes(action);
   update({ unsaved: state.unsaved + 1 });
   return inTurn(async () => {
+    const before = state.status.version;
     const send = call("edit", { action, name, stamp: vouched ?? stamps.get(name), ...details });
     const answer = await send.catch(report).finally(() => update({ unsaved: state.unsaved - 1 }));
     update({ failed: !answer });
     receive(answer ?? (await call("open", { name })));
+    if (answer && touchy && answer.status.version !== before) toast(`Changed accepted work: ${answer.status.undo}. Z undoes it.`);
     return Boolean(answer);
   }).catch(report);
 }
 
-export const target = () => ({ specimen: state.specimen, landmark: state.sheet.names[state.landmark] });
+export const target = (landmark = state.landmark) => ({ specimen: state.specimen, landmark: names()[landmark] });
 
 let previewing = false;
 
 /** While a landmark is held, move the others with it. One request is in flight at a time. */
 export async function preview() {
-  if (previewing || !state.drag || !selected()) return;
-  const { drag: point, sheet, specimen } = state;
+  if (previewing || !state.drag) return;
+  const { drag, sheet, specimen } = state;
   previewing = true;
-  const marks = await call("refit", { name: sheet.name, ...target(), point }).catch(() => null);
+  const marks = await call("refit", { name: sheet.name, ...target(drag.landmark), point: drag.point }).catch(() => null);
   previewing = false;
   if (marks && state.drag && state.sheet === sheet) sheet.specimens[specimen] = marks;
   update();
-  if (state.drag !== point) preview();
+  if (state.drag !== drag) preview();
 }
 
 /** Follow the training, and edits made in other tabs. */
@@ -87,5 +106,5 @@ export async function poll(busy) {
       if (status.version !== state.sheet?.version) await go("open", { name: state.sheet?.name });
     }
   }
-  setTimeout(poll, POLL_MS, busy);
+  setTimeout(poll, state.status?.searching ? EAGER_POLL_MS : POLL_MS, busy);
 }
