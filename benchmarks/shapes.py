@@ -130,10 +130,12 @@ def by_least_squares(data, formula, permutations):
 def tests(folder):
     rng = np.random.default_rng(0)
     result = analysis.analyse(fewmark.read(folder / "plethodon.csv"))
-    groupings = (rng.permutation(list("ab" * 20)).tolist() for _ in range(500))
+    groupings = (rng.permutation(list("ab" * 20)).tolist() for _ in range(10_000))
     formulas = (analysis.Formula.parse("g", {"g": groups}, result.sizes.values) for groups in groupings)
-    share = np.mean([analysis.procrustes_anova(result.coordinates, one)["g"].p < 0.05 for one in formulas])
-    print(f"Of 500 random groupings of plethodon, {share:.1%} reach p < 0.05")
+    hits = np.array([analysis.procrustes_anova(result.coordinates, one)["g"].p < 0.05 for one in formulas])
+    low, middle, high = np.percentile(hits.reshape(-1, 500).mean(axis=1), [0, 50, 100])
+    print(f"Of 10,000 random groupings of plethodon, {hits.mean():.1%} reach p < 0.05")
+    print(f"  in batches of 500: {low:.1%} to {high:.1%}, with a median of {middle:.1%}")
     aligned = analysis.procrustes_coordinates(outlines(1000, 68))
     columns = {title: rng.choice(list("ab"), 1000).tolist() for title in ("species", "site")}
     formula, data = analysis.Formula.parse("size + species * site", columns, aligned.sizes), aligned.shapes

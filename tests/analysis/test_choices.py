@@ -51,6 +51,7 @@ def test_doubtful_fits_are_counted_or_left_out_but_not_for_an_omitted_landmark()
     assert "2 specimens (s1, s2)" in analyse(specimens).warnings()[0]
     result = analyse(specimens, only="ok", omit="b", groups=list("uvwxyz"))
     assert result.groups == tuple("uvxyz") and "1 specimen" in result.left_out[0]
+    assert result.warnings()[1].endswith("its own mean: u, v, x, y, z.")
 
 
 @pytest.mark.parametrize("dimensions", [2, 3])
@@ -107,7 +108,14 @@ def test_wrong_pairs_are_named(options, message):
 
 @pytest.mark.parametrize(
     "text",
-    ["from,to\n1,2\n4,3\n", "1,2\n4,3\n", "1 2\n4 3\n", '"","V1","V2"\n"1",1,2\n"2",4,3\n', "Links\n\nA;B\nd;c\n"],
+    [
+        "from,to\n1,2\n4,3\n",
+        "1,2\n4,3\n",
+        "1 2\n4 3\n",
+        "a1,a2,note\n1,2.0,jaw\n4,3,\n",
+        '"","V1","V2"\n"1",1,2\n"2",4,3\n',
+        "Links\n\nA;B\nd;c\n",
+    ],
 )
 def test_links_as_people_save_them(tmp_path, text):
     (tmp_path / "links.csv").write_text(text)

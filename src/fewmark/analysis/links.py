@@ -11,13 +11,21 @@ from fewmark.shape.naming import is_landmark, table_rows
 
 
 def read_links(path: AnyPath, scheme: Scheme) -> Array:
-    """(k, 2) landmark indices, from the table's last two columns. It may have a header, and R's row numbers."""
-    sheet = Sheet.guess(Path(path)) or Sheet.find(Path(path), lambda cells: len(cells) == 2)
-    columns = [column for column, title in enumerate(sheet.header if sheet else ()) if title]
-    if sheet is None or len(columns) not in (2, 3):
-        raise FewmarkError(f"{path}: needs two columns of landmarks, such as from,to.")
-    table, cells = whole_table(sheet), {}
-    if any(is_landmark(sheet.header[column], scheme) for column in columns[-2:]):
-        cells[at(Path(path), sheet.line)] = sheet.header
-    cells |= {table.at(index): row for index, row in enumerate(table.rows)}
-    return table_rows({where: [row[column] for column in columns[-2:]] for where, row in cells.items()}, scheme, path)
+    """(k, 2) landmark indices. The table may have a header, R's row numbers, and columns of remarks."""
+    path = Path(path)
+    refusal = FewmarkError(f"{path}: needs two columns of landmarks, such as from,to.")
+    sheet = Sheet.guess(path) or Sheet.find(path, lambda cells: len(cells) == 2)
+    if sheet is None:
+        raise refusal
+    table = whole_table(sheet)
+    lines = {table.at(index): row for index, row in enumerate(table.rows)}
+    if any(is_landmark(cell, scheme) for cell in sheet.header):
+        lines = {at(path, sheet.line): sheet.header} | lines
+    columns = list(zip(*lines.values()))
+    if len(columns) > 2:
+        columns = [cells for cells in columns if any(is_landmark(cell, scheme) for cell in cells)]
+    if len(columns) == 3 and columns[0] == Scheme.numbered(len(lines)).names:
+        del columns[0]
+    if len(columns) != 2:
+        raise refusal
+    return table_rows(dict(zip(lines, zip(*columns))), scheme, path)

@@ -170,6 +170,8 @@ class Analysis:
             )
         if ungrouped.any():
             lines.append(f"No group for {listed(compress(self.names, ungrouped))}.")
+        if self.group_means and (alone := list(compress(self.group_means.labels, self.group_means.counts == 1))):
+            lines.append(f"A group of one specimen, which is its own mean: {listed(alone)}.")
         if self.anova and not self.anova.formula.complete.all():
             lines.append(f"Left out of the test, for an empty cell: {self._some(~self.anova.formula.complete)}.")
         return [*lines, *map(self.describe, self.suspects)]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -41,8 +41,8 @@ def centroid_sizes(specimens: Sequence[Specimen], shapes: Array | None = None) -
 
 def pixel_sizes(specimens: Sequence[Specimen]) -> Array:
     """(m, 1, d) what takes each one's points to its `physical_points`."""
-    ones = np.ones((1, specimens[0].points.shape[1]))
-    return np.array([replace(specimen, points=ones).physical_points() for specimen in specimens])
+    sizes = np.array([(one.scale or 1.0, one.scale_y or one.scale or 1.0) for one in specimens])
+    return sizes[:, None, [0, 1, 0][: specimens[0].points.shape[1]]]
 
 
 def to_common_unit(specimens: Sequence[Specimen]) -> tuple[Array, str]:

@@ -5,6 +5,7 @@ two is the symmetric part, and what is left the asymmetric one.
 """
 
 from dataclasses import dataclass
+from itertools import chain
 from typing import Literal
 
 import numpy as np
@@ -51,8 +52,8 @@ class Symmetry:
         own, other = np.split(aligned.shapes, 2)
         asymmetric = (own - other) / 2
         rng, flat = np.random.default_rng(seed), asymmetric.reshape(len(shapes), -1)
-        signs = np.vstack([np.ones(len(flat)), rng.choice([-1.0, 1.0], (permutations, len(flat)))])
-        p = share_as_large(np.linalg.norm(signs @ flat, axis=1))
+        sums = (rng.choice([-1.0, 1.0], len(flat)) @ flat for _ in range(permutations))
+        p = share_as_large(np.array([np.linalg.norm(total) for total in chain([flat.sum(axis=0)], sums)]))
         return cls(pairs, aligned.pole, own - asymmetric, asymmetric, p)
 
     @property

@@ -1,6 +1,7 @@
 """Kernel density estimation with the data's own covariance (Cootes & Taylor 1999, section 3.2)."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import scipy
@@ -12,6 +13,8 @@ from fewmark.density.sums import log_kernel_sums
 from fewmark.errors import FewmarkError
 
 _PAIRS_PER_TRIAL = 4_000_000
+_ORIGIN = 100.0
+"""Brent's tolerance is relative. So far from 0, it is all but absolute."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,13 +92,16 @@ def _cross_validated_bandwidth(white: Array) -> float:
     distinct, counts = white[firsts[order]], counts[order]
     left_out = _some(len(distinct), max(200, _PAIRS_PER_TRIAL // len(distinct)))
 
-    def cost(log_width: float) -> float:
-        widths = np.full(len(distinct), np.exp(log_width))
+    scott = len(white) ** (-1 / (white.shape[1] + 4))  # the rule for normal samples, from which the search starts
+
+    @cache
+    def cost(step: float) -> float:
+        widths = np.full(len(distinct), scott * np.exp(step - _ORIGIN))
         return -float(counts[left_out] @ log_kernel_sums(distinct[left_out], distinct, widths, counts, left_out))
 
-    scott = np.log(len(white)) / -(white.shape[1] + 4)  # the rule for normal samples; clustered ones need far less
-    best = scipy.optimize.minimize_scalar(cost, bounds=(scott - 12, scott + 3), options={"xatol": 0.02})
-    return float(np.exp(best.x))
+    return scott * float(
+        np.exp(scipy.optimize.brent(cost, brack=(_ORIGIN, _ORIGIN - 0.4), tol=0.02 / _ORIGIN) - _ORIGIN)
+    )
 
 
 def _local_factors(white: Array, bandwidth: float, most: int) -> Array:

@@ -3,6 +3,7 @@
 Components are numbered from 1 here, as on the axes.
 """
 
+import textwrap
 from typing import Any, Literal
 
 import numpy as np
@@ -141,6 +142,12 @@ def _colouring(analysis: Analysis, by: By) -> marks.Colouring:
     return marks.colourings(analysis)[by == "class" and analysis.groups is not None]
 
 
+def legend_texts(colouring: marks.Colouring) -> list[str]:
+    """The title and the labels, wrapped; none where there is one label, or too many to read."""
+    shown = 1 < len(colouring.labels) <= _MOST_LEGEND_ENTRIES
+    return [textwrap.fill(text, 36) for text in (colouring.title, *colouring.labels) if shown]
+
+
 def _scatter(axes: Axes, points: Array, colouring: marks.Colouring) -> list[tuple[Array, str]]:
     """Draw (m, 2) points under a legend. Gives each label's points and colour."""
     members, size = np.array(colouring.members), 3 if len(points) > _CROWD else 16
@@ -149,9 +156,10 @@ def _scatter(axes: Axes, points: Array, colouring: marks.Colouring) -> list[tupl
         axes.scatter(some[:, 0], some[:, 1], s=size, c=colour, marker=_MARKERS[corners], lw=0)
         for (some, colour), (_, corners) in zip(groups, colouring.styles)
     ]
-    if 1 < len(dots) <= _MOST_LEGEND_ENTRIES:
+    if legend_texts(colouring):
         place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1), "alignment": "left", "frameon": False}
-        legend = axes.legend(dots, colouring.labels, title=colouring.title, markerscale=(16 / size) ** 0.5, **place)
+        title, *labels = legend_texts(colouring)
+        legend = axes.legend(dots, labels, title=title, markerscale=(16 / size) ** 0.5, **place)
         for text in (*legend.get_texts(), legend.get_title()):
             text.set_parse_math(False)
     axes.locator_params(nbins=6)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import matplotlib
 import numpy as np
+from matplotlib import font_manager
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import CenteredNorm
 from matplotlib.figure import Figure
@@ -31,6 +32,7 @@ _STYLE: Any = {
     "svg.hashsalt": "fewmark",
     "pdf.fonttype": 42,
 }
+_EAST_ASIAN_FONTS = {"Microsoft YaHei", "Yu Gothic", "Malgun Gothic", "Arial Unicode MS", "Noto Sans CJK JP"}
 _UNDATED = {".svg": {"Date": None}, ".pdf": {"CreationDate": None}}
 
 
@@ -45,7 +47,8 @@ class Change(NamedTuple):
 def write_figures(analysis: Analysis, folder: AnyPath) -> list[Path]:
     """Write those of `FIGURES` that apply into `folder`."""
     paths = []
-    with matplotlib.rc_context(_STYLE):
+    fonts = ["DejaVu Sans", *sorted(_EAST_ASIAN_FONTS.intersection(font_manager.get_font_names()))]
+    with matplotlib.rc_context(_STYLE | {"font.family": fonts}):
         for name, build in FIGURES.items():
             if figure := build(analysis):
                 figure.draw_without_rendering()
@@ -74,9 +77,10 @@ def _allometry(analysis: Analysis) -> Figure | None:
 
 
 def _scatter_figure(analysis: Analysis) -> Figure:
-    labels = marks.colourings(analysis)[0].labels
-    legend = 0.6 + 0.065 * min(max(map(len, [*labels, analysis.group_title])), 45) if len(labels) > 1 else 0
-    return Figure((_COLUMN + legend, 3.2), layout="constrained")
+    """With room for the legend."""
+    lines = [line for text in plots.legend_texts(marks.colourings(analysis)[0]) for line in text.splitlines()]
+    legend = max((0.6 + 0.065 * len(line) for line in lines), default=0)
+    return Figure((_COLUMN + legend, max(3.2, 0.5 + 0.17 * len(lines))), layout="constrained")
 
 
 def _modes(analysis: Analysis) -> Figure:

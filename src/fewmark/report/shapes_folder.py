@@ -1,7 +1,7 @@
 """The folder that `fewmark shapes` fills. A run replaces what an earlier one wrote, and nothing else."""
 
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -38,7 +38,8 @@ def write_folder(
     notes = []
     if len(analysis.specimens) > MOST_PAIRED:
         notes.append(f"pairs.csv is written for up to {MOST_PAIRED:,} specimens. For more, see `procrustes_distances`.")
-    with closing(Draws(inputs)) as draws:
+    models = []
+    with suppress(FewmarkError), closing(Draws(inputs)) as draws:  # only the names are wanted, so damage does no harm
         models = list(dict.fromkeys(filter(None, draws.models)))
     try:
         written = [*write_tables(analysis, output), output / _TPS, output / REPORT]

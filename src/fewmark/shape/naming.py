@@ -1,6 +1,5 @@
 """Landmarks as people type them: by name, by number, or as a range."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
@@ -34,9 +33,7 @@ def is_landmark(word: str, scheme: Scheme) -> bool:
 def table_rows(cells: Mapping[str, Sequence[str]], scheme: Scheme, path: AnyPath) -> Array:
     """(k, j) rows of the landmarks in a table such as geomorph's, whose lines `cells` holds by their file and line."""
     words = {_folded(word) for line in cells.values() for word in line}
-    if not words:
-        raise FewmarkError(f"{path}: names no landmarks.")
-    if is_landmark("0", scheme) and "0" not in words and all(map(str.isdecimal, words)):
+    if words and is_landmark("0", scheme) and "0" not in words and all(map(str.isdecimal, words)):
         raise FewmarkError(
             f"{path}: the landmarks' names start at 0, so its numbers could be names or positions counted from 1. "
             "Rename the landmarks, or give curves by name in a curves.json."
@@ -59,7 +56,9 @@ def _rows_by_name(names: tuple[str, ...]) -> dict[str, int]:
 
 
 def _folded(name: str) -> str:
-    """Without case or padding, and without the ".0" that a spreadsheet may give a number."""
+    """Without case or padding, and a number in its shortest form: 07 and 7.0 are 7."""
     text = name.strip().casefold()
-    whole = re.fullmatch(r"0*(\d+?)([.,]0*)?", text)
-    return whole[1] if whole else text
+    try:
+        return f"{float(text.replace(',', '.')):.15g}"
+    except ValueError:
+        return text
