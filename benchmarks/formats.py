@@ -2,6 +2,7 @@
 
 import tempfile
 import time
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +20,7 @@ def located(rows):
     rng, scheme = np.random.default_rng(0), fewmark.Scheme.numbered(LANDMARKS)
     told = {"statuses": ("ok",) * LANDMARKS, "sources": ("predicted",) * LANDMARKS}
     return [
-        fewmark.Specimen(f"site{index % 9}/{index}", points, scheme, radius=points[:, 0] / 100, **told)
+        fewmark.Specimen(f"site{index % 9}/{index}.jpg", points, scheme, radius=points[:, 0] / 100, **told)
         for index, points in enumerate(rng.uniform(0, 2000, (rows // LANDMARKS, LANDMARKS, 2)))
     ]
 
@@ -31,8 +32,9 @@ def seconds(work):
 
 
 def report(task, rows, ours, peer=None, theirs=None):
-    taken = seconds(ours)
-    ratio = f"{taken / seconds(theirs):6.2f} x {peer}" if theirs else ""
+    """The least of three times, so that neither side pays for its imports."""
+    taken = min(seconds(ours) for _ in range(3))
+    ratio = f"{taken / min(seconds(theirs) for _ in range(3)):6.2f} x {peer}" if theirs else ""
     print(f"{task:16}{rows:>10,} points {taken:7.2f} s {ratio}", flush=True)
 
 
@@ -50,7 +52,7 @@ def main(folder):
             partial(table.to_csv, folder / "peer.csv", index=False),
         )
     for rows in (10_000, 100_000):
-        specimens = located(rows)
+        specimens = [replace(one, name=one.name.removesuffix(".jpg")) for one in located(rows)]  # TPS would want images
         for ending in (".tps", ".txt", ".dlc.csv", ".json", ".xml", ".pts", ".mrk.json"):
             path = folder / f"{rows}{ending}"
             peer = ("ktch", partial(read_tps, path)) if ending == ".tps" else ()

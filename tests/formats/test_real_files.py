@@ -43,7 +43,8 @@ def test_each_file_gives_its_counts_or_is_refused(shared, folder):
 
 def test_ras_and_lps_files_hold_the_same_gorilla(shared):
     names = ("fcsv/gorilla_template.fcsv", "mrk_json/gorilla_template.json", "mrk_json/gorilla_USNM174715.mrk.json")
-    ras, lps, other = read([shared / "formats" / name for name in names])
+    ras, other = read([shared / "formats" / name for name in names])
+    (lps,) = read(shared / "formats" / names[1])
     assert_array_equal(ras.points, lps.points)
     assert other.scheme is ras.scheme
 

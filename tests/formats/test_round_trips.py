@@ -135,7 +135,7 @@ def test_ktch_reads_our_tps(put, tmp_path, dimensions):
 
 
 def test_tps_keeps_its_curves(put, tmp_path):
-    text = "LM=1\n1 2\nCURVES=1\nPOINTS=2\n3 4\n-1 -1\nIMAGE=a.jpg\nID=a\nSCALE=0.5\n"
+    text = "LM=1\n1 2\nCURVES=1\nPOINTS=2\n3 4\nNA NA\nIMAGE=a.jpg\nID=a\nSCALE=0.5\n"
     write(read(put("in.tps", text)), tmp_path / "out.tps")
     assert (tmp_path / "out.tps").read_text("utf-8") == text
 

@@ -1,5 +1,6 @@
 """fewmark convert"""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -8,6 +9,11 @@ import typer
 from fewmark.cli.console import Force, note
 from fewmark.cli.labelled import YUp
 from fewmark.wording import counted
+
+
+class Missing(StrEnum):
+    NA = "NA"
+    MINUS_ONE = "-1"
 
 
 def command(
@@ -28,11 +34,15 @@ def command(
     pts_origin: Annotated[
         int, typer.Option(min=0, max=1, help="The first pixel's coordinate in the .pts files read.")
     ] = 1,
+    missing: Annotated[
+        Missing, typer.Option(case_sensitive=False, help="A missing point in TPS: NA for geomorph, -1 for tpsDig.")
+    ] = Missing.NA,
     y_up: YUp = False,
     force: Force = False,
 ) -> None:
     """Convert landmarks from one format to another."""
     from fewmark import files, formats
+    from fewmark.data.matching import listed
     from fewmark.formats.curves import lacks_curves, sidecar, write_curves
     from fewmark.formats.writers import NATIVE
 
@@ -43,7 +53,7 @@ def command(
     needs_curves = chosen is NATIVE and lacks_curves(output, scheme)
     if needs_curves:
         files.check_output(curves, "convert", map(sidecar, landmarks), force)
-    formats.write(specimens, output)
+    formats.write(specimens, output, missing=missing.value)
     formats.record_output(output, "convert")
     if needs_curves:
         write_curves(scheme, curves)
@@ -52,7 +62,10 @@ def command(
     note(f"Wrote {size} to {output} ({chosen.name})" + (f", and the curves to {curves}." if needs_curves else "."))
     if failed := sum(specimen.failed for specimen in specimens):
         note(f"{counted(failed, 'failed image')} kept, with missing points.")
-    if not chosen.keeps_scale and any(specimen.scale for specimen in specimens):
+    if not chosen.keeps_scale and any(specimen.scale not in (None, 1) for specimen in specimens):
         note(f"{chosen.name} has no scale, so the coordinates are unscaled. To compare sizes, use .tps or .csv.")
+    titles = {title: None for specimen in specimens for title in specimen.attributes if not chosen.keeps(title)}
+    if titles:
+        note(f"{chosen.name} has no place for these columns: {listed(titles)}. A .csv keeps them.")
     if chosen is NATIVE and any(specimen.frame != "image" for specimen in specimens):
         note("With no images to convert them, the coordinates are the file's own; the `frame` column records that.")

@@ -30,8 +30,8 @@ def read_labelled(
         from fewmark.formats import read
 
         return read(landmarks, images, curves=curves, y_up=y_up)
-    if landmarks or curves or not (masks and images):
-        raise FewmarkError("Give label files, or else --masks with --images and no --curves.")
+    if landmarks or curves or not masks:
+        raise FewmarkError("Give label files, or else --masks and no --curves.")
     from fewmark.correspondence import specimens_from_masks
 
     specimens, notes = specimens_from_masks(masks, images, jobs, progress)

@@ -19,7 +19,7 @@ from fewmark.image.read import IMAGE_ENDINGS, is_dicom, is_series
 Test = Callable[[Path], bool]
 
 _ENDINGS = IMAGE_ENDINGS + MESH_ENDINGS
-_ENDING = re.compile(f"({'|'.join(map(re.escape, _ENDINGS))})$", re.IGNORECASE)
+_ENDING = re.compile(f"({'|'.join(map(re.escape, ('.seg.nrrd', *_ENDINGS)))})$", re.IGNORECASE)
 
 
 def natural_order(name: str) -> tuple[list[str | int], str]:
@@ -36,6 +36,12 @@ def is_image_name(name: str) -> bool:
 def without_ending(name: str) -> str:
     """`name` less its image ending, if it has one: "a/b.nii.gz" gives "a/b"."""
     return _ENDING.sub("", name)
+
+
+def stem(name: str) -> str:
+    """What every spelling of one image's path has in common: its last part, without ending or letter case."""
+    last = name.replace("\\", "/").rpartition("/")[2].casefold()
+    return without_ending(unicodedata.normalize("NFC", last)) if "." in last or not last.isascii() else last
 
 
 def find_images(
@@ -155,7 +161,8 @@ class Matcher:
 
 def may_be_same_file(first: str, second: str) -> bool:
     """Whether one path is the other's tail, endings aside."""
-    return all(a == b for a, b in zip(_parts(without_ending(first))[::-1], _parts(without_ending(second))[::-1]))
+    tails = ([part for part in _parts(without_ending(name))[::-1] if part != ".."] for name in (first, second))
+    return all(map(operator.eq, *tails))
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:

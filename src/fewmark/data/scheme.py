@@ -1,8 +1,17 @@
 """Which landmarks there are, and how they are joined."""
 
+import re
+import unicodedata
 from dataclasses import dataclass
 
 from fewmark.arrays import Array
+
+_PADDING = re.compile(r"(?<!\d)0+(?=\d)|[\s_]")
+
+
+def landmark_key(name: str) -> str:
+    """Equal for names that differ only in letter case, spaces, underscores or leading zeros: "LM 01" and "lm1"."""
+    return _PADDING.sub("", unicodedata.normalize("NFKC", name).casefold())
 
 
 @dataclass(frozen=True)

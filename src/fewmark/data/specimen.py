@@ -11,7 +11,7 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.data.scheme import Scheme
 
-Frame = Literal["image", "y-up", "fraction"]
+Frame = Literal["image", "y-up", "fraction", "voxel"]
 Source = Literal["placed", "accepted", "predicted"]
 Status = Literal["ok", "check", "failed"]
 
@@ -50,6 +50,10 @@ class Specimen:
     """The scale along y, only where pixels are oblong."""
     attributes: Mapping[str, str] = field(default_factory=dict)
     """The specimen's other columns by their titles, as text: species, sex, a TPS file's ID."""
+    image_size: tuple[float, float] | None = None
+    """The width and height at which the image was labelled, kept where no image was given to check them."""
+    had_y_up: bool = False
+    """Whether its file counted y upwards, before it was brought into the image's frame."""
 
     @property
     def failed(self) -> bool:
@@ -61,6 +65,11 @@ class Specimen:
         if not self.scale:
             return self.points
         return self.points * ((self.scale, self.scale_y) if self.scale_y else self.scale)
+
+    @property
+    def stretch(self) -> tuple[float, float] | float:
+        """What multiplies the points to make oblong pixels square, keeping their width."""
+        return (1.0, self.scale_y / self.scale) if self.scale and self.scale_y else 1.0
 
     def with_spacing(self, spacing: tuple[float, float], unit: str = "mm") -> "Specimen":
         """This 2-D specimen, on pixels that measure `spacing` along x and y."""

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -12,9 +13,10 @@ import numpy as np
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
+from fewmark.formats.confidence import judged
 from fewmark.formats.landmarks import bounding_box, by_image
 from fewmark.formats.tables import writing
-from fewmark.formats.text import LabelFile, json_points
+from fewmark.formats.text import LabelFile, json_points, stated_size
 from fewmark.image.read import image_size
 
 _VISIBLE = 2
@@ -24,17 +26,22 @@ def read(file: LabelFile) -> list[Specimen]:
     annotations = [one for one in file.json["annotations"] if one.get("keypoints")]
     if not annotations:
         raise file.no_landmarks("no annotation has keypoints. Export it as COCO keypoints.")
-    images = {str(image["id"]): str(image["file_name"]).replace("\\", "/") for image in file.json["images"]}
+    images: dict[str, dict[str, Any]] = {}
+    for image in file.json["images"]:
+        if images.setdefault(str(image["id"]), image)["file_name"] != image["file_name"]:
+            raise file.error(None, f"two images have the id {image['id']}. Give each its own.")
     schemes = {
         str(category["id"]): Scheme(tuple(map(str, category["keypoints"])))
         for category in file.json.get("categories", [])
         if category.get("keypoints")
     }
+    kinds = {str(one["id"]): str(one.get("name", one["id"])) for one in file.json.get("categories", [])}
     numbered = Scheme.numbered(len(annotations[0]["keypoints"]) // 3)
     specimens = []
     for index, annotation in enumerate(annotations, 1):
         origin = f"{file.at()}, annotation {annotation.get('id', index)}"
-        scheme, values = schemes.get(str(annotation.get("category_id")), numbered), annotation["keypoints"]
+        category, values = str(annotation.get("category_id")), annotation["keypoints"]
+        scheme = schemes.get(category, numbered)
         if len(values) != 3 * len(scheme.names):
             raise FewmarkError(
                 f"{origin}: has {len(values)} numbers, but {len(scheme.names)} keypoints need {3 * len(scheme.names)}. "
@@ -42,10 +49,27 @@ def read(file: LabelFile) -> list[Specimen]:
             )
         if str(annotation["image_id"]) not in images:
             raise FewmarkError(f"{origin}: image {annotation['image_id']} is not among the file's images. Add it.")
-        triples = json_points(np.reshape(values, (-1, 3)), 3)
-        points = np.where(triples[:, 2:] > 0, triples[:, :2], np.nan)
-        specimens.append(Specimen(images[str(annotation["image_id"])], points, scheme, origin=origin))
-    return specimens
+        image, triples = images[str(annotation["image_id"])], json_points(np.reshape(values, (-1, 3)), 3)
+        known = {title: str(value) for title, value in dict(annotation.get("attributes") or {}).items()}
+        specimens.append(
+            Specimen(
+                str(image["file_name"]).replace("\\", "/"),
+                triples,
+                scheme,
+                origin=origin,
+                attributes=known | ({"category": kinds[category]} if len(schemes) > 1 and category in kinds else {}),
+                image_size=stated_size(image.get("width"), image.get("height")),
+            )
+        )
+    return _without_unlabelled(file, specimens)
+
+
+def _without_unlabelled(file: LabelFile, specimens: list[Specimen]) -> list[Specimen]:
+    """From specimens whose points are still triples. Trackers write a confidence in place of the visibility."""
+    triples = np.concatenate([one.points for one in specimens])[None]
+    (points,), (sources,) = judged(file, triples[..., :2], triples[..., 2], "visibility")
+    shapes = np.split(points, np.cumsum([len(one.points) for one in specimens])[:-1])
+    return [replace(one, points=own, sources=sources and sources[: len(own)]) for one, own in zip(specimens, shapes)]
 
 
 def write(specimens: Sequence[Specimen], path: Path) -> None:
@@ -65,6 +89,7 @@ def write(specimens: Sequence[Specimen], path: Path) -> None:
     }
     content = {
         "info": {"description": "Landmarks written by fewmark"},
+        "licenses": [],
         "images": images,
         "annotations": [{"id": index} | annotation for index, annotation in enumerate(annotations, 1)],
         "categories": [category],
@@ -77,7 +102,7 @@ def _size(specimen: Specimen) -> dict[str, int]:
     with suppress(FewmarkError):  # an unreadable image is still listed, as failed
         if specimen.image is not None:
             return dict(zip(("width", "height"), image_size(specimen.image)))
-    return {}
+    return dict(zip(("width", "height"), map(round, specimen.image_size or ())))
 
 
 def _annotation(specimen: Specimen) -> dict[str, Any]:
@@ -91,4 +116,4 @@ def _annotation(specimen: Specimen) -> dict[str, Any]:
         "bbox": [*low.tolist(), *(high - low).tolist()],
         "area": float(np.prod(high - low)),
         "iscrowd": 0,
-    }
+    } | ({"attributes": dict(specimen.attributes)} if specimen.attributes else {})

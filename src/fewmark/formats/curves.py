@@ -29,7 +29,11 @@ def sidecar(path: AnyPath) -> Path:
 
 def read_curves(path: AnyPath, scheme: Scheme) -> Scheme:
     """`scheme` with the file's curves and surfaces in place of its own."""
-    entries = read_json(Path(path))
+    return with_parts(scheme, read_json(Path(path)), str(path))
+
+
+def with_parts(scheme: Scheme, entries: Any, path: str) -> Scheme:
+    """`scheme` with the curves and surfaces of `entries`, which were read from `path`."""
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise FewmarkError(f"{path}: is not a list of curves. Write it as in {_EXAMPLE}.")
     rows = {name: row for row, name in enumerate(scheme.names)}
@@ -65,15 +69,18 @@ def write_curves(scheme: Scheme, path: AnyPath) -> None:
 
 
 def curves_text(scheme: Scheme) -> str:
+    return "[\n" + ",\n".join(json.dumps(entry, ensure_ascii=False) for entry in part_entries(scheme)) + "\n]\n"
+
+
+def part_entries(scheme: Scheme) -> list[dict[str, Any]]:
     names = np.array(scheme.names, dtype=object)
     entries = [
         {"landmarks": names[list(curve.indices)].tolist(), "closed": bool(curve.closed), "label": int(curve.label)}
         for curve in scheme.curves
     ]
     entries += [{"faces": names[surface.faces].tolist(), "label": int(surface.label)} for surface in scheme.surfaces]
-    for entry, part in zip(entries, (*scheme.curves, *scheme.surfaces)):
-        entry.update({"name": part.name} if part.name else {})
-    return "[\n" + ",\n".join(json.dumps(entry, ensure_ascii=False) for entry in entries) + "\n]\n"
+    titles = [curve.name for curve in scheme.curves] + [surface.name for surface in scheme.surfaces]
+    return [entry | ({"name": title} if title else {}) for entry, title in zip(entries, titles)]
 
 
 def _part(entry: dict[str, Any], rows: dict[str, int], where: str) -> Curve | Surface:

@@ -1,106 +1,97 @@
 """The XML of dlib's imglab: named parts in boxes, in whole pixels."""
 
+import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
-from xml.parsers import expat
 
 import numpy as np
 
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
+from fewmark.formats.frames import as_stored
 from fewmark.formats.landmarks import bounding_box, by_image
 from fewmark.formats.tables import writing
-from fewmark.formats.text import LabelFile, check_size, numbers, whole_points
+from fewmark.formats.text import LabelFile, stated_size
+from fewmark.formats.xml_tree import Element, has_root, read_xml, require, xml_points
+from fewmark.wording import counted
 
 # dlib orders parts as text, "10" before "2". This comment lets the reader take the zeros off again.
 _PADDED = "fewmark: part numbers are padded with zeros to keep their order"
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 
-@dataclass
-class _Box:
-    image: str
-    line: int
-    parts: dict[str, tuple[str, str, int]] = field(default_factory=dict)
-    """By name: x, y and the line."""
-
-
-class _Parser:
-    """Expat gives the line of each element, which ElementTree does not."""
-
-    def __init__(self, file: LabelFile) -> None:
-        self.file, self.image, self.padded = file, "", False
-        self.boxes: list[_Box] = []
-        self.expat = expat.ParserCreate()
-        self.expat.StartElementHandler = self._element
-        self.expat.CommentHandler = self._comment
-        self.expat.EntityDeclHandler = self._entity
-
-    def parse(self) -> list[_Box]:
-        check_size(self.file.path)
-        try:
-            with self.file.path.open("rb") as stream:
-                self.expat.ParseFile(stream)
-        except expat.ExpatError as error:
-            cause = expat.ErrorString(error.code)
-            raise self.file.error(error.lineno, f"is cut short or is not XML ({cause}). Export it again.") from None
-        return self.boxes
-
-    def _element(self, tag: str, values: dict[str, str]) -> None:
-        line = self.expat.CurrentLineNumber
-        if tag == "image":
-            self.image = values.get("file", "").replace("\\", "/")
-        elif tag == "box":
-            self.boxes.append(_Box(self.image, line))
-        elif tag == "part" and self.boxes:
-            if not (self.image and {"name", "x", "y"} <= values.keys()):
-                raise self.file.error(line, "a part needs a name, x and y, and an image with a file. Correct it.")
-            name = values["name"].lstrip("0") or "0" if self.padded else values["name"]
-            if name in self.boxes[-1].parts:
-                raise self.file.error(line, f"the box already has a part {name!r}. Remove one.")
-            self.boxes[-1].parts[name] = values["x"], values["y"], line
-
-    def _comment(self, text: str) -> None:
-        self.padded |= text.strip() == _PADDED
-
-    def _entity(self, *_: object) -> None:
-        raise self.file.error(self.expat.CurrentLineNumber, "declares an entity, which imglab never does. Remove it.")
+def recognise(file: LabelFile) -> bool:
+    return has_root(file, "dataset")
 
 
 def read(file: LabelFile) -> list[Specimen]:
-    boxes = _Parser(file).parse()
-    if not any(box.parts for box in boxes):
-        raise file.no_landmarks("it has no box with parts. Mark the parts in imglab.", boxes[0].line if boxes else 1)
+    root = read_xml(file)
+    padded = any(comment.text == _PADDED for comment in root.below("!"))
+    images = [image for listing in root.below("images") for image in listing.below("image")]
     scheme_of = cache(Scheme)
-    specimens = []
-    for box in boxes:
-        words = [word for x, y, _ in box.parts.values() for word in (x, y)]
-        points = numbers(words, [line for _, _, line in box.parts.values() for _ in "xy"], file.path).reshape(-1, 2)
+    specimens, ignored = [], 0
+    for image, box in [(one, box) for one in images for box in one.below("box")]:
+        require(file, image, "file")
+        parts = list(box.below("part"))
+        if parts and box.values.get("ignore", "0") != "0":
+            ignored += 1
+            continue
         specimens.append(
-            Specimen(box.image, whole_points(points), scheme_of(tuple(box.parts)), origin=file.at(box.line))
+            Specimen(
+                image.values["file"].replace("\\", "/"),
+                xml_points(file, parts, "xy"),
+                scheme_of(_names(file, parts, padded)),
+                origin=file.at(box.line),
+                attributes={label.tag: label.text for label in box.below("label")},
+                image_size=stated_size(image.values.get("width"), image.values.get("height")),
+            )
         )
+    if not any(len(specimen.points) for specimen in specimens):
+        raise file.no_landmarks("it has no box with parts. Mark the parts in imglab.", root.line)
+    if ignored:
+        file.note(f"left out {counted(ignored, 'specimen')} marked `ignore`.")
     return specimens
 
 
-def write(specimens: Sequence[Specimen], path: Path) -> None:
+def _names(file: LabelFile, parts: list[Element], padded: bool) -> tuple[str, ...]:
+    names: dict[str, None] = {}
+    for part in parts:
+        require(file, part, "name")
+        name = part.values["name"].lstrip("0") or "0" if padded else part.values["name"]
+        if name in names:
+            raise file.error(part.line, f"the box already has a part {name!r}. Remove one.")
+        names[name] = None
+    return tuple(names)
+
+
+def write(specimens: Sequence[Specimen], path: Path, beside: Path | None = None) -> None:
     """A specimen with no points is an empty box that dlib is told to ignore."""
     names = specimens[0].scheme.names
     padded = all(name.isdecimal() and name == (name.lstrip("0") or "0") for name in names)
     width = max(map(len, names)) * padded
     parts = [_quoted(name.zfill(width), path) for name in names]
+    home = Path(beside or path.parent).resolve()
     with writing(path) as file:
         file.write(
             "<?xml version='1.0' encoding='UTF-8'?>\n" + f"<!-- {_PADDED} -->\n" * padded + "<dataset>\n<images>\n"
         )
-        for name, found in by_image(specimens).items():
-            file.write(f"  <image file={_quoted(name, path)}>\n")
-            file.writelines(_box(specimen, parts) for specimen in found)
+        for found in by_image(specimens).values():
+            file.write(f"  <image file={_quoted(_path_from(home, found[0]), path)}>\n")
+            file.writelines(_box(replace(one, points=as_stored(one)), parts) for one in found)
             file.write("  </image>\n")
         file.write("</images>\n</dataset>\n")
+
+
+def _path_from(home: Path, specimen: Specimen) -> str:
+    """dlib looks for an image from the XML file's own folder."""
+    if specimen.image is None:
+        return specimen.name
+    image = specimen.image.parent.resolve() / specimen.image.name
+    return (Path(os.path.relpath(image, home)) if image.anchor == home.anchor else image).as_posix()
 
 
 def _box(specimen: Specimen, names: list[str]) -> str:

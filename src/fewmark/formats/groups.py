@@ -9,7 +9,7 @@ from fewmark.arrays import AnyPath
 from fewmark.data.matching import Matcher, listed
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
-from fewmark.formats.tables import NAME_COLUMNS, Sheet, Table, key, read_table, whole_table
+from fewmark.formats.tables import NAME_COLUMNS, Sheet, Table, key, read_table, table_file, whole_table
 
 _ABSENT = ("", "na", "n/a", "#n/a", "nan")
 _ROW_NUMBER_TITLES = ("", "x", "x1", "1", "unnamed0", "index", "row", "rownames", "rowid")
@@ -78,8 +78,9 @@ def _attribute(specimen: Specimen, title: str) -> str:
 
 
 def _read(path: Path) -> Table:
-    sheet = Sheet.find(path, _is_header)
-    return whole_table(sheet) if sheet and sheet.separator != " " else read_table(path)
+    file = table_file(path)
+    sheet = Sheet.find(file, _is_header)
+    return whole_table(sheet) if sheet and sheet.separator != " " else read_table(file)
 
 
 def _is_header(cells: list[str]) -> bool:

@@ -3,11 +3,9 @@
 import os
 import posixpath
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache
-from itertools import groupby
-from operator import itemgetter
+from functools import cache, partial
 from pathlib import Path, PureWindowsPath
 
 from fewmark.arrays import AnyPath
@@ -17,17 +15,18 @@ from fewmark.errors import FewmarkError
 from fewmark.formats.text import LabelFile
 from fewmark.image.mesh_files import is_mesh
 
-Entry = tuple[LabelFile, Specimen]
+Batch = tuple[LabelFile, list[Specimen]]
+"""A file and its specimens."""
 
 
-def with_images_from(folder: AnyPath, entries: Sequence[Entry]) -> list[Specimen]:
+def with_images_from(folder: AnyPath, batches: Sequence[Batch]) -> list[Specimen]:
     """Each specimen named after its image below `folder`. An absent image is an error."""
-    solid = entries[0][1].points.shape[1] == 3
+    solid = batches[0][1][0].points.shape[1] == 3
     images = dict(find_images(folder, series=solid, meshes=solid))
     matcher = Matcher(images)
     claims: dict[str, Specimen] = {}
     specimens = []
-    for file, specimen in entries:
+    for file, specimen in ((file, _named_by_image(one, matcher)) for file, found in batches for one in found):
         nearby = _below_folder(file, specimen.name)
         name = nearby if nearby in matcher else matcher.match(specimen.name, specimen.origin)
         if name is None:
@@ -45,24 +44,51 @@ def with_images_from(folder: AnyPath, entries: Sequence[Entry]) -> list[Specimen
     return specimens
 
 
-def with_images_beside(entries: Sequence[Entry]) -> list[Specimen]:
+def _named_by_image(specimen: Specimen, matcher: Matcher) -> Specimen:
+    """A table may name its specimens in one column and their images in another."""
+    image = next(filter(is_image_name, specimen.attributes.values()), None)
+    if image is None or is_image_name(specimen.name) or matcher.match(specimen.name, specimen.origin):
+        return specimen
+    return replace(specimen, name=image, attributes={"ID": specimen.name, **specimen.attributes})
+
+
+def with_images_beside(batches: Sequence[Batch]) -> list[Specimen]:
     """Each specimen with its image, if that lies where the label file says or in the same folder."""
-    listing = cache(_images_in)
-    by_file = [(file, [specimen for _, specimen in group]) for file, group in groupby(entries, key=itemgetter(0))]
-    places = {(file.folder, specimen.name) for file, specimen in entries}
-    repeated = {name for name, count in Counter(name for _, name in places).items() if count > 1}
-    solid = entries[0][1].points.shape[1] == 3
-    return [one for file, group in by_file for one in _beside(file, group, listing(file.path.parent, solid), repeated)]
+    listing = cache(partial(_images_in, meshes=batches[0][1][0].points.shape[1] == 3))
+    repeated, numbers_repeat = set(), False
+    if len(batches) > 1:
+        repeated = _repeated((file.folder, one.name) for file, found in batches for one in found)
+        numbers_repeat = any(
+            map(str.isdecimal, _repeated((file, one.name) for file, found in batches for one in found))
+        )
+    return [
+        one for batch in batches for one in _beside(*batch, listing(batch[0].path.parent), repeated, numbers_repeat)
+    ]
 
 
-def _beside(file: LabelFile, specimens: list[Specimen], near: Matcher, repeated: set[str]) -> Iterator[Specimen]:
-    """`repeated` names occur in several folders of label files, and so mean different images."""
+def _repeated(places: Iterable[tuple[object, str]]) -> set[str]:
+    return {name for name, count in Counter(name for _, name in set(places)).items() if count > 1}
+
+
+def _beside(
+    file: LabelFile, specimens: list[Specimen], near: Matcher | None, repeated: set[str], numbers_repeat: bool
+) -> Iterator[Specimen]:
+    """`repeated` names occur in several folders of label files, and so mean different images.
+
+    If `numbers_repeat`, each file counts its own specimens or frames, and its name goes before the number.
+    """
     home = file.path.parent
-    uses = Counter(name.rpartition("/")[2] for name in {specimen.name for specimen in specimens})
+    has_folder = cache(lambda folder: os.path.isdir(os.path.join(home, folder)))  # noqa: PTH112, PTH118
+    uses = Counter(name.rpartition("/")[2] for name in {one.name for one in specimens}) if near else {}
     for specimen in specimens:
-        name, bare = specimen.name, specimen.name.rpartition("/")[2]
-        if is_image_name(name) and os.path.isfile(os.path.join(home, name)):  # noqa: PTH113, PTH118 (thrice as fast)
+        name = specimen.name
+        folder, _, bare = name.rpartition("/")
+        # A folder that is absent or has no images spares a look for each file.
+        may_be_there = has_folder(folder) if "/" in name or "\\" in name else near is None or len(near) > 0
+        if may_be_there and is_image_name(name) and os.path.isfile(os.path.join(home, name)):  # noqa: PTH113, PTH118
             yield replace(specimen, name=_below_folder(file, name), image=home / name)
+        elif numbers_repeat and name.isdecimal() and name != file.name:
+            yield replace(specimen, name=f"{file.name}/{name}")
         elif near and uses[bare] == 1 and (found := _only_match(near, bare)):
             yield replace(specimen, name=_below_folder(file, found), image=home / found)
         elif name in repeated and is_image_name(name):
@@ -78,13 +104,13 @@ def _only_match(matcher: Matcher, name: str) -> str | None:
         return None
 
 
-def _images_in(folder: Path, meshes: bool) -> Matcher:
+def _images_in(folder: Path, meshes: bool) -> Matcher | None:
     try:
         return Matcher(
             path.name for path in folder.iterdir() if is_image_name(path.name) and (meshes or not is_mesh(path))
         )
     except OSError:  # a folder may let its files be read, yet not listed
-        return Matcher([])
+        return None
 
 
 def _below_folder(file: LabelFile, name: str) -> str:

@@ -1,6 +1,5 @@
 """LabelMe's JSON: a `point` shape for each landmark, named by its label."""
 
-import logging
 from collections import defaultdict
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
-from fewmark.formats.text import LabelFile, json_points
+from fewmark.formats.text import LabelFile, json_points, stated_size
 
 Shape = dict[str, Any]
 
@@ -23,10 +22,16 @@ def read(file: LabelFile) -> list[Specimen]:
     if not dots:
         raise file.no_landmarks("it has no shape of type `point`. Mark each landmark with Create Point.")
     name = str(file.json.get("imagePath") or file.name).replace("\\", "/")
+    size = stated_size(file.json.get("imageWidth"), file.json.get("imageHeight"))
+    flags = {title: str(value).lower() for title, value in (file.json.get("flags") or {}).items()}
     return [
-        Specimen(name, json_points([dot["points"][0] for dot in group], 2), Scheme(_labels(group)), origin=file.at())
+        Specimen(name, _positions(group), Scheme(_labels(group)), origin=file.at(), attributes=flags, image_size=size)
         for group in _objects(file, dots, shapes)
     ]
+
+
+def _positions(dots: list[Shape]) -> Array:
+    return json_points([dot["points"][0] for dot in dots], 2)
 
 
 def _kind(shape: Shape) -> str:
@@ -42,7 +47,7 @@ def _check_kinds(file: LabelFile, shapes: list[Shape]) -> None:
         if len(shape["points"]) == 1:
             raise file.error(None, f"{problem}. Make it 'point', or remove the shape.")
         if _kind(shape):  # early versions wrote polygons with no type
-            logging.getLogger(__name__).warning(f"{file.at()}: {problem}, and is left out.")
+            file.note(f"{problem}, and is left out.")
 
 
 def _objects(file: LabelFile, dots: list[Shape], shapes: list[Shape]) -> list[list[Shape]]:

@@ -1,5 +1,6 @@
 """Giving specimens one scheme: landmarks are matched by name, never by row."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.data.checks import describe, points_like
 from fewmark.data.matching import natural_order
-from fewmark.data.scheme import Scheme
+from fewmark.data.scheme import Scheme, landmark_key
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
 from fewmark.formats.text import MAX_LANDMARKS, MAX_POINTS
@@ -22,6 +23,25 @@ def in_order(names: Iterable[str]) -> tuple[str, ...]:
     """Names as they come, unless all are whole numbers: those are sorted as numbers."""
     every = tuple(names)
     return tuple(sorted(every, key=natural_order)) if all(name.isdecimal() for name in every) else every
+
+
+def named_or_numbered(labels: Sequence[str]) -> Scheme:
+    """The labels, if each landmark has one of its own."""
+    return Scheme(tuple(labels)) if all(labels) and len(set(labels)) == len(labels) else Scheme.numbered(len(labels))
+
+
+def usual_spellings(specimens: Iterable[Sequence[str]]) -> dict[str, str]:
+    """Each name in the specimens' lists, with its first spelling: "Tip 01" for "tip1".
+
+    Spellings that stand side by side in one specimen, such as "A" and "a", are different landmarks.
+    """
+    keys: dict[str, str] = {}
+    distinct = set()
+    for names in specimens:
+        keys |= {name: landmark_key(name) for name in names if name not in keys}
+        distinct |= {key for key, count in Counter(keys[name] for name in set(names)).items() if count > 1}
+    firsts: dict[str, str] = {}
+    return {name: name if key in distinct else firsts.setdefault(key, name) for name, key in keys.items()}
 
 
 def check_totals(where: str, specimens: int, landmarks: int) -> None:
@@ -39,6 +59,7 @@ def share_scheme(
 
     `unordered` sorts the names, for formats in which their order in the file means nothing.
     """
+    specimens = _respelt(specimens)
     schemes = {id(specimen.scheme): specimen for specimen in specimens}.values()
     first = next((specimen for specimen in schemes if specimen.scheme.curves), specimens[0])
     for specimen in schemes:
@@ -49,11 +70,22 @@ def share_scheme(
     if unordered:
         names = tuple(sorted(names, key=natural_order))
     check_totals(first.origin, len(specimens), len(names))
+    if len(schemes) == 1 and names == first.scheme.names:
+        return specimens
     if len(specimens) * len(names) > 10**6 + _MAX_SPARSENESS * sum(len(specimen.points) for specimen in specimens):
         raise FewmarkError(f"{first.origin}: hardly any landmark name occurs twice. Use the same names throughout.")
     scheme = reordered(first.scheme, names)
     rows = {name: row for row, name in enumerate(names)}
     return [_with_scheme(specimen, scheme, rows) for specimen in specimens]
+
+
+def _respelt(specimens: Sequence[Specimen]) -> list[Specimen]:
+    schemes = {id(specimen.scheme): specimen.scheme for specimen in specimens}
+    if len(lists := dict.fromkeys(scheme.names for scheme in schemes.values())) == 1:
+        return list(specimens)
+    usual = usual_spellings(lists)
+    renamed = {key: replace(one, names=tuple(usual[name] for name in one.names)) for key, one in schemes.items()}
+    return [replace(specimen, scheme=renamed[id(specimen.scheme)]) for specimen in specimens]
 
 
 def reordered(scheme: Scheme, names: tuple[str, ...]) -> Scheme:
@@ -81,7 +113,8 @@ def _with_scheme(specimen: Specimen, scheme: Scheme, rows: dict[str, int]) -> Sp
     places = [rows[name] for name in specimen.scheme.names]
     moved: dict[str, Any] = {"points": np.full((len(rows), specimen.points.shape[1]), np.nan)}
     moved["points"][places] = specimen.points
-    order = np.argsort(places)
+    order = np.zeros(len(rows), int)  # a landmark that it lacks is like its first
+    order[places] = range(len(places))
     if specimen.radius is not None:
         moved["radius"] = specimen.radius[order]
     for field in ("sources", "statuses", "reasons"):

@@ -28,8 +28,10 @@ _OPTIONAL = {
     "unit": "",
     "subject": "",
     "frame": "image",
+    "image_width": "",
+    "image_height": "",
 }
-_RESERVED = {key(title) for title in ("image", "landmark", *"xyz", *_OPTIONAL)}
+_RESERVED = {key(title) for title in ("image", "landmark", *"xyz", *_OPTIONAL, "coordinate_system")}
 
 
 def write(specimens: Iterable[Specimen], path: Path) -> None:
@@ -69,6 +71,8 @@ def _extras(specimen: Specimen) -> dict[str, Any]:
         "unit": specimen.unit and as_cell(specimen.unit),
         "subject": specimen.subject and as_cell(specimen.subject),
         "frame": None if specimen.frame == "image" else specimen.frame,
+        "image_width": specimen.image_size and f"{specimen.image_size[0]:g}",
+        "image_height": specimen.image_size and f"{specimen.image_size[1]:g}",
     }
     others = {_own_title(title): as_cell(value) for title, value in specimen.attributes.items()}
     return {title: cell for title, cell in cells.items() if cell} | others

@@ -26,6 +26,10 @@ class _Header:
     dimensions: int | None
 
 
+def recognise(file: LabelFile) -> bool:
+    return any(HEADER.fullmatch(text) and text.startswith("1 ") for text in file.head)
+
+
 def read(file: LabelFile) -> list[Specimen]:
     lines = file.lines(comments=('"', "'", "#"))
     start = next((index for index, (_, text) in enumerate(lines[:50]) if HEADER.fullmatch(text)), None)

@@ -7,9 +7,11 @@ import numpy as np
 
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
-from fewmark.formats.text import LabelFile, Line, decimal
+from fewmark.formats.landmarks import named_or_numbered
+from fewmark.formats.text import LabelFile, Line, decimal, stated_size
 
 _COUNT = re.compile(r"n_points\s*:?\s*(\S*)", re.IGNORECASE)
+_SIZE = re.compile(r"image_size_([xy])\s*:?\s*(\S*)", re.IGNORECASE)
 _OBJECT = re.compile(r"(.+)#(\d{1,9})")
 
 
@@ -18,6 +20,8 @@ def read(file: LabelFile) -> list[Specimen]:
     for index, (line, text) in enumerate(lines[:50]):
         if match := _COUNT.match(text):
             specimen = _in_braces(file, line, file.count(match[1], line), lines[index + 1 :])
+            size = {side[1].lower(): side[2] for _, text in lines[:50] if (side := _SIZE.match(text))}
+            specimen = replace(specimen, image_size=stated_size(size.get("x"), size.get("y"))) if size else specimen
             numbered = _OBJECT.fullmatch(file.name)
             return [replace(specimen, name=numbered[1], object=int(numbered[2])) if numbered else specimen]
         if text.isdecimal():
@@ -44,8 +48,7 @@ def _labelled(file: LabelFile, line: int, claimed: int, lines: list[Line]) -> Sp
     points = file.points([(where, words[1]) for where, words in split], 3)
     file.check_count(line, claimed, len(points))
     points[(points == 9999).all(axis=1)] = np.nan
-    names = tuple(words[0] for _, words in split)
-    scheme = Scheme(names) if len(set(names)) == claimed else Scheme.numbered(claimed)
+    scheme = named_or_numbered([words[0] for _, words in split])
     return Specimen(file.name, points, scheme, origin=file.at(line))
 
 

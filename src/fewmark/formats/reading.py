@@ -13,11 +13,16 @@ from fewmark.data.matching import as_paths, find_files, listed
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
 from fewmark.formats.curves import read_curves, read_sidecars
-from fewmark.formats.frames import in_image_frame
-from fewmark.formats.images import Entry, with_images_beside, with_images_from
+from fewmark.formats.frames import in_pixels, on_images
+from fewmark.formats.imagej import TIFF_ENDINGS
+from fewmark.formats.images import Batch, with_images_beside, with_images_from
 from fewmark.formats.landmarks import share_scheme
-from fewmark.formats.readers import ENDINGS, SPARSE, UNORDERED, read_file, without_label_ending
+from fewmark.formats.placeholders import without_placeholders
+from fewmark.formats.readers import BY_NAME, ENDINGS, FORMATS_READ, Reader, read_file, without_label_ending
+from fewmark.formats.repeats import without_repeats
 from fewmark.formats.text import LabelFile, NoLandmarks
+
+Content = tuple[Reader, LabelFile, list[Specimen]]
 
 
 def read(
@@ -41,15 +46,16 @@ def read(
     given = as_paths(paths)
     if not given or dimensions not in (None, 2, 3) or pts_origin not in (0, 1):
         raise FewmarkError("Give at least one label file, dimensions of 2 or 3, and a .pts origin of 0 or 1.")
-    files = [LabelFile(path, without_label_ending(name), dimensions, pts_origin) for name, path in label_files(given)]
-    entries, kinds = _read_all(files, given)
-    specimens = with_images_beside(entries) if images is None else with_images_from(images, entries)
-    specimens = share_scheme(specimens, absent_is_missing=kinds <= SPARSE, unordered=kinds <= UNORDERED)
-    if y_up:
-        if specimens[0].points.shape[1] != 2:
-            raise FewmarkError(f"{specimens[0].origin}: is 3-D, and --y-up is for pictures. Leave the option out.")
-        specimens = [replace(one, frame="y-up") if one.frame == "image" else one for one in specimens]
-    specimens = _kept_apart(_in_one_frame(specimens))
+    contents = _combined(_read_all(given, dimensions, pts_origin))
+    batches: list[Batch] = [(file, found) for _, file, found in contents]
+    specimens = with_images_beside(batches) if images is None else with_images_from(images, batches)
+    readers = {reader for reader, _, _ in contents}
+    specimens = share_scheme(specimens, all(one.sparse for one in readers), all(one.unordered for one in readers))
+    specimens = without_placeholders(_with_y_up(specimens) if y_up else specimens)
+    if images is not None:
+        specimens = in_pixels(specimens)
+    specimens = on_images(specimens, [reader.ignores_exif for reader, _, found in contents for _ in found])
+    specimens = without_repeats(specimens)
     own = specimens[0].scheme
     if (scheme := read_curves(curves, own) if curves else read_sidecars(given, own)) is not own:
         specimens = [replace(specimen, scheme=scheme) for specimen in specimens]
@@ -57,67 +63,78 @@ def read(
 
 
 def label_files(paths: AnyPath | Iterable[AnyPath]) -> list[tuple[str, Path]]:
-    """(name, path) of the files that `read` opens."""
+    """(name, path) of the files that `read` opens, apart from a folder's TIFFs, which are more likely mere images."""
     given = as_paths(paths)
-    found = find_files(given, ENDINGS)
+    found = find_files(given, tuple(ending for ending in ENDINGS if ending not in TIFF_ENDINGS))
     named, present = set(given), {path for _, path in found}
 
     def is_spare(path: Path) -> bool:
         # ShapeWorks writes each shape twice, and only the local one lies on its image.
         local = path.with_name(path.name.replace("_world.particles", "_local.particles"))
-        return path.name.endswith("curves.json") or (local != path and local in present)
+        is_lock = path.name.startswith("~$")  # Excel's, while the file is open
+        return is_lock or path.name.endswith("curves.json") or (local != path and local in present)
 
     return [(name, path) for name, path in found if path in named or not is_spare(path)]
 
 
-def _read_all(files: list[LabelFile], given: list[Path]) -> tuple[list[Entry], set[str]]:
-    """Every specimen with its file, and the formats met. In a folder, files of something else are passed over."""
-    entries: list[Entry] = []
+def _read_all(given: list[Path], dimensions: int | None, pts_origin: int) -> list[Content]:
+    """What each file holds. In a folder, files of something else are passed over."""
     named, passed_over = set(given), []
-    examples: dict[Path | None, dict[str, Path]] = defaultdict(dict)
-    for file in files:
+    by_source: dict[Path, list[Content]] = {path: [] for path in given}
+
+    def add(name: str, path: Path) -> None:
+        file = LabelFile(path, without_label_ending(name), dimensions, pts_origin)
         try:
-            kind, specimens = read_file(replace(file))  # a copy, so that its parsed content is freed
+            kind, specimens = read_file(replace(file))  # a copy, so that its content is freed
         except NoLandmarks:
-            if file.path in named:
+            if path in named:
                 raise
-            passed_over.append(file.path.name)
-            continue
-        folder = None if file.path in named else next(path for path in given if file.path.is_relative_to(path))
-        examples[folder].setdefault(kind, file.path)
-        entries += [(file, specimen) for specimen in specimens]
-    for folder, kinds in examples.items():
-        if folder is not None and len(kinds) > 1:
+            passed_over.append(path.name)
+            return
+        source = path if path in named else next(folder for folder in given if path.is_relative_to(folder))
+        by_source[source].append((BY_NAME[kind], file, specimens))
+
+    for name, path in label_files(given):
+        add(name, path)
+    for name, path in find_files([one for one in given if one.is_dir() and not by_source[one]], TIFF_ENDINGS):
+        if path not in named:
+            add(name, path)
+    contents = []
+    for source, found in by_source.items():
+        if not all(reader.weak for reader, _, _ in found):
+            passed_over += [file.path.name for reader, file, _ in found if reader.weak]
+            found = [content for content in found if not content[0].weak]
+        if len(examples := {reader.name: str(file.path) for reader, file, _ in reversed(found)}) > 1:
             raise FewmarkError(
-                f"{folder}: holds labels in several formats ({listed(map(str, kinds.values()))}), which may be the "
+                f"{source}: holds labels in several formats ({listed(sorted(examples.values()))}), which may be the "
                 "same specimens twice. Name the files that you mean."
             )
-    if not any(specimen.failed or not np.isnan(specimen.points).all() for _, specimen in entries):
-        where = entries[0][1].origin if entries else listed(map(str, given))
+        contents += [content for content in found if content[2]]
+    if not contents:
+        raise NoLandmarks(f"{listed(map(str, given))}: holds no landmark coordinates. {FORMATS_READ}")
+    if not any(one.failed or not np.isnan(one.points).all() for _, _, found in contents for one in found):
         raise NoLandmarks(
-            f"{where}: holds no landmark coordinates. Give label files, or place some points with `fewmark label`."
+            f"{contents[0][2][0].origin}: holds no landmark coordinates. Place some points with `fewmark label`."
         )
     if passed_over:
         logging.getLogger(__name__).warning(f"Passed over files without landmarks: {listed(passed_over)}.")
-    return entries, {kind for kinds in examples.values() for kind in kinds}
+    return contents
 
 
-def _in_one_frame(specimens: list[Specimen]) -> list[Specimen]:
-    """Convert all frames or none, since converting some would mirror them against the rest."""
-    if any(specimen.frame != "image" and specimen.image is None for specimen in specimens):
-        return specimens
-    return [in_image_frame(specimen) for specimen in specimens]
+def _combined(contents: list[Content]) -> list[Content]:
+    """After each format's `combine`. A specimen stays with the file that its origin names."""
+    for reader in {reader for reader, _, _ in contents}:
+        if reader.combine:
+            own = [(file, one) for kind, file, found in contents if kind is reader for one in found]
+            files = {one.origin: file for file, one in own}
+            combined = defaultdict(list)
+            for specimen in reader.combine([one for _, one in own]):
+                combined[files[specimen.origin]].append(specimen)
+            contents = [(kind, file, combined[file] if kind is reader else found) for kind, file, found in contents]
+    return [content for content in contents if content[2]]
 
 
-def _kept_apart(specimens: list[Specimen]) -> list[Specimen]:
-    """A specimen whose name and object number are taken gets the next free number."""
-    taken: set[tuple[str, int]] = set()
-    highest: dict[str, int] = {}
-    apart = []
-    for specimen in specimens:
-        if (specimen.name, specimen.object) in taken:
-            specimen = replace(specimen, object=highest[specimen.name] + 1)
-        taken.add((specimen.name, specimen.object))
-        highest[specimen.name] = max(specimen.object, highest.get(specimen.name, 0))
-        apart.append(specimen)
-    return apart
+def _with_y_up(specimens: list[Specimen]) -> list[Specimen]:
+    if specimens[0].points.shape[1] != 2 or specimens[0].frame == "fraction":
+        raise FewmarkError(f"{specimens[0].origin}: is not in the pixels of a picture. Leave out --y-up.")
+    return [replace(one, frame="y-up") for one in specimens]

@@ -2,8 +2,10 @@
 
 import csv
 import json
+import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,13 +13,18 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.data.scheme import Curve, Scheme
 from fewmark.data.specimen import Specimen
+from fewmark.data.units import millimetres
+from fewmark.formats.curves import part_entries, with_parts
+from fewmark.formats.landmarks import named_or_numbered
 from fewmark.formats.tables import Sheet, has_columns, whole_table
-from fewmark.formats.text import LabelFile, json_points, numbers, opened, whole_points
+from fewmark.formats.text import LabelFile, json_points, numbers, whole_points
 
 _SCHEMA = "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
 _TO_LPS = {"LPS": (1, 1, 1), "1": (1, 1, 1), "RAS": (-1, -1, 1), "0": (-1, -1, 1)}
-_MILLIMETRES = {"mm": 1, "um": 1e-3, "nm": 1e-6, "cm": 10, "m": 1000}
 _AUTOMATIC_LABEL = re.compile(r"(.*[-_])(\d{1,9})")
+_UNTURNED = [-1.0, 0.0, 0.0, 0.0, -1.0, 0.0, 0.0, 0.0, 1.0]
+"""A point's orientation, in LPS."""
+_OWN_FIELDS: dict[str, Any] = {"scale": float, "scale_y": float, "unit": str, "subject": str}
 _FCSV_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 
 
@@ -29,10 +36,8 @@ def read_json(file: LabelFile) -> list[Specimen]:
         raise file.no_landmarks("it has no control points. Place some and save it again.")
     labels = [[str(point.get("label", "")).strip() for point in one["controlPoints"]] for one in markups]
     blocks = [_positions(file, markup) for markup in markups]
-    if own := file.json.get("fewmark"):
-        points = np.concatenate(blocks)[:, : 2 if own["dimensions"] == 2 else 3]
-        scheme = Scheme(tuple(label for some in labels for label in some))
-        return [Specimen(str(own["image"]), points, scheme, object=int(own["object"]), origin=file.at())]
+    if own := markups[0].get("fewmark") or file.json.get("fewmark"):
+        return [_as_written(file, own, labels, blocks)]
     if all(one.get("type", "Fiducial") == "Fiducial" and some == labels[0] for one, some in zip(markups, labels)):
         return [_specimen(file, labels[0], points) for points in blocks]
     ends = np.cumsum([0, *map(len, blocks)]).tolist()
@@ -41,25 +46,43 @@ def read_json(file: LabelFile) -> list[Specimen]:
         for markup, start, end in zip(markups, ends, ends[1:])
         if markup.get("type") in ("Curve", "ClosedCurve") and end - start > 1
     )
-    names = _names([label for some in labels for label in some], joined=True)
-    return [Specimen(file.name, np.concatenate(blocks), Scheme(names, curves), origin=file.at())]
+    specimen = _specimen(file, [label for some in labels for label in some], np.concatenate(blocks), joined=True)
+    return [replace(specimen, scheme=Scheme(specimen.scheme.names, curves))]
+
+
+def _as_written(file: LabelFile, own: dict[str, Any], labels: list[list[str]], blocks: list[Array]) -> Specimen:
+    """A specimen that fewmark wrote, with what Slicer has no place for."""
+    names = tuple(label for some in labels for label in some)
+    specimen = Specimen(
+        str(own["image"]),
+        np.concatenate(blocks)[:, : 2 if own["dimensions"] == 2 else 3],
+        with_parts(Scheme(names), own.get("curves", []), file.at()),
+        object=int(own["object"]),
+        origin=file.at(),
+        attributes={title: str(value) for title, value in own.get("attributes", {}).items()},
+        **{field: kind(own[field]) for field, kind in _OWN_FIELDS.items() if own.get(field)},
+    )
+    return replace(specimen, points=specimen.points / (_millimetres(specimen) or 1.0))
 
 
 def _positions(file: LabelFile, markup: dict[str, Any]) -> Array:
     unit = markup.get("coordinateUnits", "mm")
     unit = unit[0] if isinstance(unit, list) else unit
-    if unit not in _MILLIMETRES:
+    if math.isnan(millimetres(unit)):
         raise file.error(None, f"its unit {unit!r} is not known. Save it in millimetres.")
     positions = [
         point.get("position") or [None] * 3 if point.get("positionStatus", "defined") == "defined" else [None] * 3
         for point in markup["controlPoints"]
     ]
-    return json_points(positions, 3) * _to_lps(file, None, markup.get("coordinateSystem", "LPS")) * _MILLIMETRES[unit]
+    return json_points(positions, 3) * _to_lps(file, None, markup.get("coordinateSystem", "LPS")) * millimetres(unit)
+
+
+def is_fcsv(file: LabelFile) -> bool:
+    return any(text.lstrip('"').startswith("# markups fiducial file") for text in file.head)
 
 
 def read_fcsv(file: LabelFile) -> list[Specimen]:
-    with opened(file.path) as stream:
-        text = stream.read()
+    text = file.content.decode()
     # Real files have a carriage return inside each row, so it ends a line only where nothing else does.
     texts = text.replace("\r", "").split("\n") if "\n" in text else text.split("\r")
     lines = [(line, text.strip()) for line, text in enumerate(texts, 1) if text.strip(" \t,")]
@@ -84,8 +107,8 @@ def _is_defined(row: list[str]) -> bool:
     return len(row) != _FCSV_COLUMNS.count(",") + 3 or row[-2] not in ("0", "1", "3")
 
 
-def is_table_header(cells: list[str]) -> bool:
-    return has_columns(cells, "label", *"lps") or has_columns(cells, "label", *"ras")
+def find_table(file: LabelFile) -> Sheet | None:
+    return Sheet.find(file, lambda cells: has_columns(cells, "label", *"lps") or has_columns(cells, "label", *"ras"))
 
 
 def read_table(file: LabelFile, sheet: Sheet) -> list[Specimen]:
@@ -109,35 +132,61 @@ def _to_lps(file: LabelFile, line: int | None, system: str) -> tuple[int, int, i
     return _TO_LPS[system.upper()]
 
 
-def _specimen(file: LabelFile, labels: Sequence[str], points: Array) -> Specimen:
-    return Specimen(file.name, points, Scheme(_names(labels)), origin=file.at())
+def _specimen(file: LabelFile, labels: Sequence[str], points: Array, joined: bool = False) -> Specimen:
+    """Slicer's automatic labels, such as skull7-3, say when a point was made. Which it is, is told by its row."""
+    matches = [_AUTOMATIC_LABEL.fullmatch(label) for label in labels]
+    stems = {match and match[1] for match in matches}
+    counts = sorted(int(match[2]) for match in matches if match)
+    is_automatic = None not in stems and (joined or len(stems) == 1 or np.all(np.diff(counts) == 1))
+    scheme = Scheme.numbered(len(labels)) if is_automatic else named_or_numbered(labels)
+    return Specimen(file.name, points, scheme, scale=1.0, unit="mm", origin=file.at())
 
 
-def _names(labels: Sequence[str], joined: bool = False) -> tuple[str, ...]:
-    """Slicer's automatic labels, such as skull7-3, differ from file to file, so only their numbers are kept."""
-    in_rows = Scheme.numbered(len(labels)).names
-    matches = [match for label in labels if (match := _AUTOMATIC_LABEL.fullmatch(label))]
-    if len(matches) == len(labels):
-        counted = [int(match[2]) for match in matches]
-        first = min(counted)
-        if sorted(counted) == list(range(first, first + len(labels))):
-            return tuple(str(count - first + 1) for count in counted)
-        if joined or len({match[1] for match in matches}) == 1:  # a point placed again has a new number
-            return in_rows
-    return tuple(labels) if all(labels) and len(set(labels)) == len(labels) else in_rows
+def _millimetres(specimen: Specimen) -> tuple[float, ...] | None:
+    """The length of a coordinate unit along each axis, if it is known."""
+    if math.isnan(unit := millimetres(specimen.unit)):
+        return None
+    along_x = (specimen.scale or 1.0) * unit
+    return (along_x, specimen.scale_y * unit) if specimen.scale_y else (along_x,) * specimen.points.shape[1]
 
 
 def json_text(specimen: Specimen) -> str:
-    """A 2-D specimen lies in the plane z = 0."""
+    """One markup, as SlicerMorph and Morpho read no more. A 2-D specimen lies in the plane z = 0.
+
+    Slicer refuses any unit but its scene's, so points of a known size are written in mm, and others declare no unit.
+    """
+    scheme, lengths = specimen.scheme, _millimetres(specimen)
+    sliding = {index for curve in scheme.curves for index in curve.indices[1 : None if curve.closed else -1]}
     points = [
-        {"id": str(row), "label": name}
-        | (
-            {"positionStatus": "missing"}
-            if np.isnan(point).any()
-            else {"position": [*point, 0.0][:3], "positionStatus": "defined"}
-        )
-        for row, (name, point) in enumerate(zip(specimen.scheme.names, specimen.points.tolist()), 1)
+        {
+            "id": str(row + 1),
+            "label": name,
+            "description": "Semi" if row in sliding else "",
+            "associatedNodeID": "",
+            "position": [0.0] * 3 if math.isnan(point[0]) else [*point, 0.0][:3],
+            "orientation": _UNTURNED,
+            "selected": True,
+            "locked": False,
+            "visibility": True,
+            "positionStatus": "undefined" if math.isnan(point[0]) else "defined",
+        }
+        for row, (name, point) in enumerate(zip(scheme.names, (specimen.points * (lengths or 1.0)).tolist()))
     ]
-    markup = {"type": "Fiducial", "coordinateSystem": "LPS", "coordinateUnits": "mm", "controlPoints": points}
     own = {"image": specimen.name, "object": int(specimen.object), "dimensions": specimen.points.shape[1]}
-    return json.dumps({"@schema": _SCHEMA, "markups": [markup], "fewmark": own}) + "\n"
+    extras = {"curves": part_entries(Scheme(scheme.names, scheme.curves)), "attributes": dict(specimen.attributes)}
+    extras |= {field: getattr(specimen, field) for field in _OWN_FIELDS}
+    whole = [curve for curve in scheme.curves if curve.indices == tuple(range(len(points)))]
+    markup = {
+        "type": "Fiducial" if not whole else "ClosedCurve" if whole[0].closed else "Curve",
+        "coordinateSystem": "LPS",
+        **({"coordinateUnits": "mm"} if lengths or specimen.points.shape[1] == 3 else {}),
+        "locked": False,
+        "fixedNumberOfControlPoints": False,
+        "labelFormat": "%N-%d",
+        "lastUsedControlPointNumber": len(points),
+        "controlPoints": points,
+        "measurements": [],
+        "display": {"visibility": True},
+        "fewmark": own | {title: value for title, value in extras.items() if value},
+    }
+    return json.dumps({"@schema": _SCHEMA, "markups": [markup]}) + "\n"

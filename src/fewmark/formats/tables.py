@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -14,17 +15,23 @@ from typing import Any
 import numpy as np
 
 from fewmark.arrays import AnyPath, Array
+from fewmark.data.units import PIXELS, millimetres, unit_symbol
 from fewmark.errors import FewmarkError
 from fewmark.files import replacing
-from fewmark.formats.text import MAX_TABLE_BYTES, at, numbers, opened
+from fewmark.formats.text import LabelFile, numbers, opened
+from fewmark.formats.workbooks import is_workbook, worksheets
 
-NAME_COLUMNS = ("image", "specimen", "filename", "file", "imagename", "specimenid", "id", "name", "individual", "label")
+NAME_COLUMNS = (
+    *("image", "specimen", "filename", "file", "imagename", "specimenid", "id"),
+    *("imagepath", "photo", "sample", "sampleid", "name", "individual", "label"),
+)
 
 _SEPARATORS = "\t;,| "
 _LINES_TO_FIND_HEADER = 50
 _CELLS_IN_BLOCK = 4096
 _DECORATION = re.compile(r"\([^()]*\)|\[[^][]*\]|[\W_]")
-_AXIS_WITH_UNIT = re.compile(r"^([xyz])(px|pixels?|mm|coord|coordinate)$")
+_AXIS_WITH_UNIT = re.compile(r"^([xyz])(px|pixels?|[cmnu\u03bc]m|microns?|micromet(?:re|er)s?|coord|coordinate)$")
+_BRACKETS = re.compile(r"\s*[(\[]([^][()]*)[)\]]")
 _NEEDS_QUOTES = re.compile(r'[,";\t\r\n]')
 _FORMULA = re.compile(r"'*[=+\-@\s]")
 _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")
@@ -35,9 +42,21 @@ Block = tuple[Sequence[int], list[tuple[str, ...]]]
 """Some rows' line numbers, and their cells column by column."""
 
 
+@lru_cache(maxsize=4096)
 def key(title: str) -> str:
     """A column's title without case, spacing, punctuation or a unit in brackets: "X (px)" gives "x"."""
     return _AXIS_WITH_UNIT.sub(r"\1", _DECORATION.sub("", title).casefold())
+
+
+def title_unit(title: str) -> str | None:
+    """The unit in a title such as "x (mm)" or "x_um", if it is a known one."""
+    match = _BRACKETS.search(title) or _AXIS_WITH_UNIT.match(_DECORATION.sub("", title).casefold())
+    unit = unit_symbol(match.groups()[-1]) if match else None
+    return unit if unit == PIXELS or millimetres(unit) > 0 else None
+
+
+def without_unit(title: str) -> str:
+    return _BRACKETS.sub("", title) if title_unit(title) else title
 
 
 def as_cell(text: str) -> str:
@@ -58,8 +77,8 @@ def cleaned(cell: str) -> str:
 class Sheet:
     """A table's header, with the rows below it read in blocks so that millions take little memory."""
 
-    def __init__(self, path: Path, separator: str, line: int, header: Sequence[str]) -> None:
-        self.path, self.separator, self.line = path, separator, line
+    def __init__(self, file: LabelFile, separator: str, line: int, header: Sequence[str]) -> None:
+        self.file, self.path, self.separator, self.line = file, file.path, separator, line
         self.header = [cleaned(title) for title in header]
         self._keys = [key(title) for title in self.header]
         self._decimal_comma = separator == ";"
@@ -67,29 +86,31 @@ class Sheet:
         self._doubt: FewmarkError | None = None
 
     @classmethod
-    def find(cls, path: Path, is_header: Callable[[list[str]], bool]) -> "Sheet | None":
+    def find(cls, source: LabelFile | Path, is_header: Callable[[list[str]], bool]) -> "Sheet | None":
         """The table under the first row that `is_header` accepts, whatever the separator and whatever stands above."""
-        found = (cls(path, *row) for row in _first_rows(path) if is_header(row[2]))
+        file = table_file(source)
+        found = (cls(file, *row) for row in _first_rows(file) if is_header(row[2]))
         first = next(found, None)
         if first and first.separator == " ":  # the words of a title can pass for a header
             return next((sheet for sheet in found if sheet.separator != " "), first)
         return first
 
     @classmethod
-    def guess(cls, path: Path) -> "Sheet | None":
+    def guess(cls, source: LabelFile | Path) -> "Sheet | None":
         """The table under the first full row, by the separator that gives the most rows of one width."""
-        rows = [row for row in _first_rows(path) if row[0] != " " and sum(map(bool, row[2])) > 1]
+        file = table_file(source)
+        rows = [row for row in _first_rows(file) if row[0] != " " and sum(map(bool, row[2])) > 1]
         if not rows:
             return None
         shapes = Counter((separator, len(cells)) for separator, _, cells in rows)
         best = max(shapes, key=lambda shape: (shapes[shape], -_SEPARATORS.index(shape[0])))
-        return next(cls(path, *row) for row in rows if (row[0], len(row[2])) == best)
+        return next(cls(file, *row) for row in rows if (row[0], len(row[2])) == best)
 
     def column(self, *titles: str) -> int | None:
         """The index of the first of `titles` that the header has."""
         for wanted in map(key, titles):
             if self._keys.count(wanted) > 1:
-                raise FewmarkError(f"{at(self.path, self.line)}: has two columns called {wanted!r}. Remove one.")
+                raise FewmarkError(f"{self.file.at(self.line)}: has two columns called {wanted!r}. Remove one.")
             if wanted in self._keys:
                 return self._keys.index(wanted)
         return None
@@ -97,14 +118,14 @@ class Sheet:
     def blocks(self, needed: int = 0) -> Iterator[Block]:
         """The rows that hold something. One that ends before `needed` cells is refused; other short ones are filled."""
         width = len(self.header)
-        with opened(self.path, MAX_TABLE_BYTES) as file:
+        with opened(self.file.content) as file:
             reader = csv.reader(islice(file, self.line, None), delimiter=self.separator, skipinitialspace=True)
             while True:
                 first = self.line + reader.line_num + 1
                 try:
                     rows = list(islice(reader, 1 + _CELLS_IN_BLOCK // width))
                 except csv.Error as error:
-                    raise FewmarkError(f"{at(self.path, first)} or later: {error}. Check the quotes.") from None
+                    raise FewmarkError(f"{self.file.at(first)} or later: {error}. Check the quotes.") from None
                 if not rows:
                     break
                 lines: Sequence[int] = range(first, self.line + reader.line_num + 1)
@@ -118,7 +139,7 @@ class Sheet:
 
     def numbers(self, cells: Sequence[str], lines: Sequence[int]) -> Array:
         """(k,) values, NaN where missing. If "1,234" is ambiguous to the end, `blocks` then refuses the table."""
-        values = numbers(cells, lines, self.path)
+        values = numbers(cells, lines, self.file.at())
         if "," in (joined := "".join(cells)):
             self._note_commas(cells, lines)
         if self._has_comma and "." in joined:
@@ -136,7 +157,7 @@ class Sheet:
 
     def _ambiguous(self, line: int, cell: str) -> FewmarkError:
         return FewmarkError(
-            f"{at(self.path, line)}: the {'comma' if ',' in cell else 'point'} in {cell!r} could mark decimals or "
+            f"{self.file.at(line)}: the {'comma' if ',' in cell else 'point'} in {cell!r} could mark decimals or "
             "thousands. Save the table with decimal points and no thousands separator."
         )
 
@@ -151,7 +172,7 @@ class Sheet:
             if "".join(row).strip() and not is_comment and not is_header:
                 if len(row) < needed or "".join(row[width:]).strip():
                     raise FewmarkError(
-                        f"{at(self.path, line)}: has {len(row)} cells where the table has {width} columns. "
+                        f"{self.file.at(line)}: has {len(row)} cells where the table has {width} columns. "
                         + (
                             "Complete the row: the file may be cut short."
                             if len(row) < width
@@ -164,10 +185,19 @@ class Sheet:
         return lines, list(zip(*kept))
 
 
-def _first_rows(path: Path) -> Iterator[tuple[str, int, list[str]]]:
+def table_file(source: LabelFile | AnyPath) -> LabelFile:
+    """The file, or the first sheet of a spreadsheet."""
+    file = source if isinstance(source, LabelFile) else LabelFile(Path(source), Path(source).stem)
+    if not (is_workbook(file) and (sheets := worksheets(file))):
+        return file
+    if len(sheets) > 1:
+        file.note(f"read only its first sheet, {sheets[0].sheet_name}.")
+    return sheets[0]
+
+
+def _first_rows(file: LabelFile) -> Iterator[tuple[str, int, list[str]]]:
     """(separator, line, cells) for each way to split each of the first lines."""
-    with opened(path, MAX_TABLE_BYTES) as file:
-        texts = list(islice(file, _LINES_TO_FIND_HEADER))
+    texts = islice(opened(file.content), _LINES_TO_FIND_HEADER)
     for line, text in enumerate(texts, 1):
         for separator in filter(text.__contains__, _SEPARATORS):
             try:
@@ -195,7 +225,7 @@ class Table:
 
     def at(self, row: int) -> str:
         """The file and line of a row, for a message."""
-        return at(self.sheet.path, self.lines[row])
+        return self.sheet.file.at(self.lines[row])
 
 
 def refuse_totals(where: str, name: str) -> None:
@@ -208,12 +238,12 @@ def has_columns(cells: Sequence[str], *titles: str) -> bool:
     return {key(title) for title in titles} <= {key(cell) for cell in cells}
 
 
-def read_table(path: AnyPath, columns: Sequence[str] = ()) -> Table:
+def read_table(source: LabelFile | AnyPath, columns: Sequence[str] = ()) -> Table:
     """Read a table with any usual separator, passing over a title and empty rows. It must have `columns`."""
-    path = Path(path)
-    sheet = Sheet.find(path, lambda cells: has_columns(cells, *columns)) if columns else Sheet.guess(path)
+    file = table_file(source)
+    sheet = Sheet.find(file, lambda cells: has_columns(cells, *columns)) if columns else Sheet.guess(file)
     if sheet is None:
-        raise FewmarkError(f"{path}: has no header row. Add one that names {', '.join(columns) or 'the columns'}.")
+        raise file.error(None, f"has no header row. Add one that names {', '.join(columns) or 'the columns'}.")
     return whole_table(sheet)
 
 

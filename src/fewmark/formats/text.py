@@ -1,11 +1,14 @@
 """What all readers share: a label file's text, its numbers and the limits on its size."""
 
+import io
 import json
+import logging
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -19,6 +22,7 @@ MAX_POINTS = 200_000_000
 MAX_BYTES = 2**30
 MAX_TABLE_BYTES = 2**34
 
+_HEAD_LINES = 20
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "?", ".", "-"}
 
 Line = tuple[int, str]
@@ -29,7 +33,7 @@ class NoLandmarks(FewmarkError):
     """A sound file that holds something else. In a folder of label files it is passed over."""
 
 
-def at(path: Path, line: int | None) -> str:
+def at(path: Path | str, line: int | None) -> str:
     return f"{path}, line {line}" if line else str(path)
 
 
@@ -38,22 +42,27 @@ def check_size(path: Path, limit: int = MAX_BYTES) -> None:
         raise FewmarkError(f"{path}: is larger than the limit of {limit // 2**30} GiB. Split it into several files.")
 
 
-@contextmanager
-def opened(path: Path, limit: int = MAX_BYTES) -> Iterator[TextIO]:
-    """The file as text, with its line ends as they are."""
+def utf8(path: Path, limit: int = MAX_BYTES) -> bytes:
+    """The text of a file in UTF-8, Windows-1252 or marked UTF-16, as UTF-8."""
     try:
         check_size(path, limit)
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            yield file
-    except UnicodeDecodeError:
-        raise FewmarkError(f'{path}: is not UTF-8 text. Save it again as UTF-8 (in Excel, "CSV UTF-8").') from None
+        content = path.read_bytes()
     except OSError as error:
         raise FewmarkError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+    if content.isascii():
+        return content
+    from bs4 import UnicodeDammit
+
+    return (UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or "").encode()
+
+
+def opened(source: Path | bytes) -> TextIO:
+    """A file, or the UTF-8 of one, as text with its line ends as they are."""
+    return io.TextIOWrapper(io.BytesIO(utf8(source) if isinstance(source, Path) else source), "utf-8", newline="")
 
 
 def read_json(path: Path) -> Any:
-    with opened(path) as file:
-        text = file.read()
+    text = utf8(path).decode()
     try:
         return json.loads(text)
     except json.JSONDecodeError as error:
@@ -87,7 +96,7 @@ def is_number(word: str) -> bool:
     return True
 
 
-def numbers(words: Sequence[str], lines: Sequence[int], path: Path) -> Array:
+def numbers(words: Sequence[str], lines: Sequence[int], path: Path | str) -> Array:
     """(k,) values of `words`, each of which stands on the line of the same index."""
     try:
         values = np.fromiter(map(float, words), float, len(words))
@@ -118,6 +127,12 @@ def json_points(rows: Any, dimensions: int) -> Array:
     return whole_points(points)
 
 
+def stated_size(width: Any, height: Any) -> tuple[float, float] | None:
+    """An image's size as a file gives it. Programs that don't know it write 0, -1 or nothing."""
+    size = [number(word) if is_number(word) else 0 for word in (str(width), str(height))]
+    return (size[0], size[1]) if all(side > 1 for side in size) else None
+
+
 def decimal(value: float) -> str:
     """A number without an exponent, which some programs cannot read."""
     text = f"{value:.15g}"
@@ -133,9 +148,18 @@ class LabelFile:
     """For a specimen that the file does not name: its path below the folder given, without the ending."""
     dimensions: int | None = None
     pts_origin: int = 1
+    worksheet: tuple[str, bytes] | None = None
+    """For one sheet of a spreadsheet: its name if there are others, and its cells as text."""
+
+    @property
+    def sheet_name(self) -> str:
+        return self.worksheet[0] if self.worksheet else ""
 
     def at(self, line: int | None = None) -> str:
-        return at(self.path, line)
+        return at(f"{self.path}, sheet {self.sheet_name}" if self.sheet_name else self.path, line)
+
+    def note(self, message: str) -> None:
+        logging.getLogger(__name__).warning(f"{self.at()}: {message}")
 
     def error(self, line: int | None, message: str) -> FewmarkError:
         return FewmarkError(f"{self.at(line)}: {message}")
@@ -149,14 +173,31 @@ class LabelFile:
         return self.name.rpartition("/")[0]
 
     @cached_property
+    def content(self) -> bytes:
+        """Its text, as UTF-8."""
+        is_table = self.path.suffix.lower() in (".csv", ".tsv", ".txt")
+        return self.worksheet[1] if self.worksheet else utf8(self.path, MAX_TABLE_BYTES if is_table else MAX_BYTES)
+
+    @property
+    def is_text(self) -> bool:
+        with suppress(OSError), self.path.open("rb") as file:
+            if self.worksheet is None and b"\0\0\0" in file.read(1024):  # spares decoding a whole video
+                return False
+        return b"\0" not in self.content[:1024]
+
+    @cached_property
+    def head(self) -> list[str]:
+        """Its first lines that hold something, stripped and in lower case."""
+        return list(islice(filter(None, (text.strip().lower() for text in opened(self.content))), _HEAD_LINES))
+
+    @cached_property
     def json(self) -> Any:
         return read_json(self.path)
 
     def lines(self, comments: tuple[str, ...] = ()) -> list[Line]:
         """The lines that hold something, stripped."""
-        with opened(self.path) as file:
-            stripped = enumerate((text.strip(" \t\r\n\x1a\xa0") for text in file), 1)
-            return [(line, text) for line, text in stripped if text and not text.startswith(comments)]
+        stripped = enumerate((text.strip(" \t\r\n\x1a\xa0") for text in opened(self.content)), 1)
+        return [(line, text) for line, text in stripped if text and not text.startswith(comments)]
 
     def count(self, word: str, line: int, what: str = "points", limit: int = MAX_LANDMARKS) -> int:
         """A count that a header claims, refused before anything is built on it."""
@@ -181,16 +222,16 @@ class LabelFile:
 
     def points(self, lines: Sequence[Line], dimensions: int | None = None) -> Array:
         """(n, d) from one point a line."""
-        rows = [_coordinates(text) for _, text in lines]
+        rows = [coordinate_words(text) for _, text in lines]
         width = dimensions or (3 if rows and len(rows[0]) == 3 else 2)
         for (line, text), row in zip(lines, rows):
             if len(row) != width:
                 raise self.error(line, f"{text[:60]!r} is not a point with {width} coordinates. Correct the line.")
         where = [line for line, _ in lines for _ in range(width)]
-        return whole_points(numbers([word for row in rows for word in row], where, self.path).reshape(-1, width))
+        return whole_points(numbers([word for row in rows for word in row], where, self.at()).reshape(-1, width))
 
 
-def _coordinates(text: str) -> list[str]:
+def coordinate_words(text: str) -> list[str]:
     words = text.split()
     if "," not in text and ";" not in text:
         return words

@@ -2,25 +2,44 @@
 
 import logging
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.data.checks import describe
-from fewmark.data.matching import is_image_name, without_ending
+from fewmark.data.matching import without_ending
 from fewmark.data.scheme import Curve, Scheme
-from fewmark.data.specimen import Frame, Specimen
+from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
-from fewmark.formats.frames import y_up
 from fewmark.formats.landmarks import check_totals
-from fewmark.formats.tables import writing
-from fewmark.formats.text import LabelFile, Line, decimal, is_number, number
+from fewmark.formats.text import LabelFile, Line, is_number, number
 
+# What fewmark records in COMMENT=, as TPS has no other place for it.
+NOT_FLIPPED = "y runs down, as there was no image to flip it in"
+STRETCHED = "y is stretched {} times, as the pixels are oblong"
+UNIT = "the scale is in {}"
+JOINED = "curve {} runs from landmark {} to {}"
+
+_REMARKS = {
+    NOT_FLIPPED: re.compile(NOT_FLIPPED),
+    STRETCHED: re.compile(STRETCHED.format(r"(0\.\d*[1-9]\d*|[1-9]\d{0,5}\.?\d*)")),
+    UNIT: re.compile(UNIT.format(r"(\w+)")),
+    JOINED: re.compile(JOINED.format(*[r"([1-9]\d{0,6})"] * 3)),
+}
 _KEY = re.compile(r"([A-Za-z]\w*)\s*=\s*(.*)")
-_NOT_FLIPPED = "y runs down, as there was no image to flip it in"
+
+
+Joins = tuple[tuple[str, ...], ...]
+"""Each as a curve's number, and those of the fixed landmarks that it runs between."""
+
+
+@dataclass(frozen=True)
+class _Traced(Scheme):
+    """A record's scheme, in which each curve is still only its own block of points."""
+
+    joins: Joins = ()
 
 
 @dataclass
@@ -45,36 +64,118 @@ class _Record:
         return self.keys[key].value if key in self.keys else ""
 
 
+def recognise(file: LabelFile) -> bool:
+    return any(text.replace(" ", "").startswith(("lm=", "lm3=")) for text in file.head)
+
+
 def read(file: LabelFile) -> list[Specimen]:
+    """Each record's curves keep their own numbers of points, until `with_even_curves`."""
     records = [_record(file, entries) for entries in _entries(file)]
     fullest = max(records, key=lambda record: (len(record.curves), len(record.landmarks) > 0), default=None)
     if fullest is None or not (len(fullest.landmarks) or fullest.curves):
         raise file.no_landmarks("it has no LM= record with points. Digitise at least one specimen.", 1)
     fixed = next((record for record in records if len(record.landmarks)), fullest)
-    for record in records:
-        _check_alike(file, record, fixed, fullest)
-    lengths = [_common_length(file, records, index) for index in range(len(fullest.curves))]
-    ends = np.cumsum([len(fixed.landmarks), *lengths]).tolist()
-    check_totals(file.at(), len(records), ends[-1])
-    curves = (Curve(tuple(range(start, end)), closed) for start, end, closed in zip(ends, ends[1:], fullest.closed))
-    scheme = Scheme(Scheme.numbered(ends[-1]).names, tuple(curve for curve in curves if len(curve.indices) > 1))
     dimensions = (fullest.curves or [fixed.landmarks])[0].shape[1]
+    usual = [fixed.landmarks, *fullest.curves]
+    check_totals(file.at(), len(records), sum(map(len, usual)))
     specimens = []
     for index, record in enumerate(records, 1):
-        points = np.full((ends[-1], dimensions), np.nan)
-        for start, block in zip([0, *ends], [record.landmarks, *record.curves]):
-            if len(block):
-                points[start : start + len(block)] = block
+        _check_alike(file, record, fixed, fullest)
+        blocks = [
+            own if len(own) else np.full((len(like), dimensions), np.nan)
+            for own, like in zip([record.landmarks, *(record.curves or [np.empty(0)] * len(usual))], usual)
+        ]
+        if any(block.shape[1] != dimensions for block in blocks):
+            raise file.error(record.line, f"mixes 2-D and 3-D points with line {fullest.line}. Use one kind.")
         unnamed = file.name if len(records) == 1 else f"{file.name}-{index}"
-        name = record.text("IMAGE").replace("\\", "/") or record.text("ID") or record.text("LM") or unnamed
-        frame: Frame = "y-up" if dimensions == 2 and record.text("COMMENT") != _NOT_FLIPPED else "image"
-        scale = _scale(file, record.keys.get("SCALE"))
-        # An ID that only repeats the name says nothing more.
-        known = {"ID": record.text("ID")} if record.text("ID") not in ("", name, without_ending(name)) else {}
-        specimens.append(
-            Specimen(name, points, scheme, frame=frame, scale=scale, origin=file.at(record.line), attributes=known)
-        )
+        specimens.append(_specimen(file, record, blocks, tuple(fullest.closed), unnamed))
     return specimens
+
+
+def _specimen(
+    file: LabelFile, record: _Record, blocks: list[Array], closed: tuple[bool, ...], unnamed: str
+) -> Specimen:
+    name = record.text("IMAGE").replace("\\", "/") or record.text("ID") or record.text("LM") or unnamed
+    comment, remarks = _remarks(record.text("COMMENT"))
+    known = {"ID": record.text("ID"), "VARIABLES": record.text("VARIABLES"), "COMMENT": comment}
+    if known["ID"] in (name, without_ending(name)):
+        del known["ID"]
+    points, scale = np.concatenate(blocks), _scale(file, record.keys.get("SCALE"))
+    stretch = next((float(factor) for (factor,) in remarks[STRETCHED] if scale and points.shape[1] == 2), None)
+    return Specimen(
+        name,
+        points / (1, stretch) if stretch else points,
+        _scheme(tuple(map(len, blocks)), closed, remarks[JOINED]),
+        frame="y-up" if points.shape[1] == 2 and not remarks[NOT_FLIPPED] else "image",
+        scale=scale,
+        scale_y=scale and stretch and scale * stretch,
+        unit=next((unit for (unit,) in remarks[UNIT] if scale), None),
+        origin=file.at(record.line),
+        attributes={title: text for title, text in known.items() if text},
+    )
+
+
+@lru_cache(maxsize=16)
+def _remarks(comment: str) -> tuple[str, dict[str, Joins]]:
+    """The user's own part of a comment, and the values in each kind of remark that fewmark added."""
+    parts = comment.split("; ")
+    own = "; ".join(part for part in parts if not any(pattern.fullmatch(part) for pattern in _REMARKS.values()))
+    return own, {
+        kind: tuple(one.groups() for one in map(form.fullmatch, parts) if one) for kind, form in _REMARKS.items()
+    }
+
+
+@lru_cache(maxsize=16)
+def _scheme(lengths: tuple[int, ...], closed: tuple[bool, ...], joins: Joins = ()) -> Scheme:
+    """From the numbers of fixed landmarks and of each curve's points."""
+    ends = np.cumsum(lengths).tolist()
+    curves = (Curve(tuple(range(start, end)), shut) for start, end, shut in zip(ends, ends[1:], closed))
+    return _Traced(Scheme.numbered(ends[-1]).names, tuple(curves), joins=joins) if closed else Scheme.numbered(ends[0])
+
+
+def _joined(scheme: Scheme, joins: Joins) -> Scheme:
+    curves = list(scheme.curves)
+    fixed = len(scheme.names) - sum(len(curve.indices) for curve in curves)
+    for row, first, last in (map(int, join) for join in joins):
+        if row <= len(curves) and max(first, last) <= fixed:
+            ends = [last - 1] * (first != last)
+            curves[row - 1] = Curve((first - 1, *scheme.curves[row - 1].indices, *ends), first == last)
+    return Scheme(scheme.names, tuple(curve for curve in curves if len(curve.indices) > 1))
+
+
+def with_even_curves(specimens: list[Specimen]) -> list[Specimen]:
+    """The records of all files, with one number of points on each curve. Where they differ, all are spaced anew."""
+    traced = [one for one in specimens if one.scheme.curves]
+    if not traced:
+        return specimens
+    first, blocks = traced[0], [_blocks(one) for one in traced]
+    for specimen, own in zip(traced, blocks):
+        if (len(own), own[0].shape) != (len(blocks[0]), blocks[0][0].shape):
+            raise FewmarkError(
+                f"{describe(specimen)} has {len(own[0])} landmarks and {len(own) - 1} curves, where {describe(first)} "
+                f"has {len(blocks[0][0])} and {len(blocks[0]) - 1}. Give every specimen the same."
+            )
+    for index, curve in enumerate(first.scheme.curves, 1):
+        lengths = sorted(len(own[index]) for own in blocks if not np.isnan(own[index]).all()) or [len(blocks[0][index])]
+        length, differ = lengths[len(lengths) // 2], lengths[0] != lengths[-1]
+        check_totals(first.origin, len(blocks), length)
+        for own in blocks:
+            if differ or len(own[index]) != length:
+                own[index] = _evenly_spaced(own[index], length, curve.closed)
+        if differ:
+            logging.getLogger(__name__).warning(
+                f"TPS curve {index} has {lengths[0]} to {lengths[-1]} points; each now has {length}, evenly spaced."
+            )
+    scheme = _scheme(tuple(map(len, blocks[0])), tuple(curve.closed for curve in first.scheme.curves))
+    scheme = _joined(scheme, first.scheme.joins if isinstance(first.scheme, _Traced) else ())
+    even = {one: replace(one, points=np.concatenate(own), scheme=scheme) for one, own in zip(traced, blocks)}
+    return [even.get(one, one) for one in specimens]
+
+
+def _blocks(specimen: Specimen) -> list[Array]:
+    """Its fixed landmarks, then each curve's points."""
+    lengths = [len(curve.indices) for curve in specimen.scheme.curves]
+    return np.split(specimen.points, len(specimen.points) - np.cumsum(lengths[::-1])[::-1])
 
 
 def _entries(file: LabelFile) -> list[list[_Entry]]:
@@ -131,12 +232,13 @@ def _block(file: LabelFile, entry: _Entry, dimensions: int | None) -> Array:
 
 
 def _scale(file: LabelFile, entry: _Entry | None) -> float | None:
+    """A scale of 0 is one that was never set."""
     if entry is None:
         return None
-    if not (is_number(entry.value) and number(entry.value) > 0):
+    if not (is_number(entry.value) and number(entry.value) >= 0):
         told = f"is {entry.value[:40]!r}" if entry.value else "is empty"
         raise file.error(entry.line, f"SCALE= {told}. Give it a positive number, or remove the line.")
-    return number(entry.value)
+    return number(entry.value) or None
 
 
 def _check_alike(file: LabelFile, record: _Record, fixed: _Record, fullest: _Record) -> None:
@@ -156,68 +258,10 @@ def _check_alike(file: LabelFile, record: _Record, fixed: _Record, fullest: _Rec
         )
 
 
-def _common_length(file: LabelFile, records: list[_Record], index: int) -> int:
-    """The number of points on one curve. Where records differ, as traced outlines do, all are spaced anew."""
-    traced = [record for record in records if record.curves and len(record.curves[index])]
-    lengths = sorted(len(record.curves[index]) for record in traced) or [0]
-    length = lengths[len(lengths) // 2]
-    if lengths[0] != lengths[-1]:
-        for record in traced:
-            record.curves[index] = _evenly_spaced(record.curves[index], length, record.closed[index])
-        logging.getLogger(__name__).warning(
-            f"{file.at()}: curve {index + 1} has {lengths[0]} to {lengths[-1]} points; "
-            f"each now has {length}, evenly spaced."
-        )
-    return length
-
-
 def _evenly_spaced(points: Array, count: int, closed: bool) -> Array:
     path = np.vstack([points, points[:1]]) if closed else points
     along = np.concatenate([[0], np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()])
-    if np.isnan(path).any():
+    if np.isnan(path).any() or not len(path):
         return np.full((count, path.shape[1]), np.nan)
     places = np.linspace(0, along[-1], count, endpoint=not closed)
     return np.column_stack([np.interp(places, along, axis) for axis in path.T])
-
-
-def write(specimens: Sequence[Specimen], path: Path) -> None:
-    curves = _trailing_curves(specimens[0].scheme)
-    taken: set[str] = set()
-    with writing(path) as file:
-        for index, specimen in enumerate(specimens, 1):
-            if re.search(r"[\r\n]", specimen.name):
-                raise FewmarkError(
-                    f"{describe(specimen)} has a line break in its name, which TPS cannot hold. Rename it."
-                )
-            has_image = specimen.image is not None or is_image_name(specimen.name)
-            identity = specimen.attributes.get("ID") or without_ending(specimen.name)
-            while has_image and identity in taken:  # R makes the IDs row names, which must differ
-                identity += f"_{index}"
-            taken.add(identity)
-            flat = specimen.points.shape[1] == 2
-            flip = flat and (has_image or specimen.frame != "image")
-            lines = _point_lines(y_up(specimen) if flip else specimen.points, curves)
-            lines += [f"IMAGE={specimen.name}"] * has_image + [f"ID={identity}"]
-            lines += [f"SCALE={decimal(specimen.scale)}"] if specimen.scale else []
-            lines += [f"COMMENT={_NOT_FLIPPED}"] * (flat and not flip)
-            file.write("\n".join(lines) + "\n")
-
-
-def _trailing_curves(scheme: Scheme) -> tuple[Curve, ...]:
-    """The curves, if TPS can hold them: open, and one after the other behind the fixed landmarks."""
-    indices = [index for curve in scheme.curves for index in curve.indices]
-    fixed = len(scheme.names) - len(indices)
-    fits = fixed > 0 and indices == list(range(fixed, len(scheme.names)))
-    return scheme.curves if fits and not any(curve.closed for curve in scheme.curves) else ()
-
-
-def _point_lines(points: Array, curves: tuple[Curve, ...]) -> list[str]:
-    # A real point at -1 -1 moves by a hair, lest it be read as missing.
-    points = np.where((abs(points + 1) < 1e-13).all(axis=1, keepdims=True), -1 - 1e-12, points)
-    rows = [" ".join(map(decimal, point)) for point in np.nan_to_num(points, nan=-1).tolist()]
-    fixed = curves[0].indices[0] if curves else len(rows)
-    lines = [f"{'LM' if points.shape[1] == 2 else 'LM3'}={fixed}", *rows[:fixed]]
-    lines += [f"CURVES={len(curves)}"] * bool(curves)
-    for curve in curves:
-        lines += [f"POINTS={len(curve.indices)}", *(rows[index] for index in curve.indices)]
-    return lines

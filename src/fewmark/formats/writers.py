@@ -1,7 +1,7 @@
 """Writing specimens in the format that a file's name asks for."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,7 +12,7 @@ from fewmark.arrays import AnyPath
 from fewmark.data.checks import points_like
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
-from fewmark.formats import coco, deeplabcut, dlib, folders, native_writer, pts, slicer, tps, wide
+from fewmark.formats import coco, deeplabcut, dlib, folders, native_writer, pts, slicer, tps_writer, wide
 from fewmark.formats.frames import in_image_frame
 
 
@@ -20,7 +20,7 @@ from fewmark.formats.frames import in_image_frame
 class Format:
     name: str
     ending: str
-    write: Callable[[Sequence[Specimen], Path], None] | None = None
+    write: Callable[..., None] | None = None
     text: Callable[[Specimen], str] | None = None
     """In place of `write`, where a file holds one specimen."""
     flat: bool = False
@@ -28,18 +28,33 @@ class Format:
     keeps_frame: bool = False
     """Whether its writer sees to frames other than the image's."""
     keeps_scale: bool = False
+    attributes: tuple[str, ...] | None = ()
+    """The titles of those that it holds, in lower case; None for all."""
+    options: tuple[str, ...] = ()
+    """The arguments of the module's `write` that its writer takes too."""
+
+    def keeps(self, attribute: str) -> bool:
+        return self.attributes is None or attribute.lower() in self.attributes
 
 
-NATIVE = Format("the native table", ".csv", keeps_frame=True, keeps_scale=True)
-_DEEPLABCUT = Format("DeepLabCut CSV", ".dlc.csv", deeplabcut.write)
+NATIVE = Format("the native table", ".csv", keeps_frame=True, keeps_scale=True, attributes=None)
+_DEEPLABCUT = Format("DeepLabCut CSV", ".dlc.csv", deeplabcut.write, attributes=("video", "individual"))
 _FORMATS = (
     _DEEPLABCUT,
     NATIVE,
-    Format("TPS", ".tps", tps.write, keeps_frame=True, keeps_scale=True),
-    Format("Slicer markups", ".mrk.json", text=slicer.json_text),
+    Format(
+        "TPS",
+        ".tps",
+        tps_writer.write,
+        keeps_frame=True,
+        keeps_scale=True,
+        attributes=("id", "comment", "variables"),
+        options=("missing",),
+    ),
+    Format("Slicer markups", ".mrk.json", text=slicer.json_text, keeps_scale=True, attributes=None),
     Format("iBUG points", ".pts", text=pts.text),
-    Format("dlib XML", ".xml", dlib.write, flat=True),
-    Format("COCO keypoints", ".json", coco.write, flat=True),
+    Format("dlib XML", ".xml", dlib.write, flat=True, options=("beside",)),
+    Format("COCO keypoints", ".json", coco.write, flat=True, attributes=None),
     Format("MorphoJ text", ".txt", wide.write_morphoj, keeps_frame=True),
 )
 
@@ -75,10 +90,13 @@ def record_output(path: AnyPath, command: str) -> None:
         files.record_output(member, command)
 
 
-def write(specimens: Iterable[Specimen], path: AnyPath) -> None:
+def write(specimens: Iterable[Specimen], path: AnyPath, *, missing: str = "NA", beside: AnyPath | None = None) -> None:
     """Write specimens in the format of the ending; nothing changes on disk unless all of it succeeds.
 
     Where a file holds one specimen (.pts, .mrk.json), several make a folder of that name with a file for each.
+
+    missing: a missing coordinate in TPS: "NA" as geomorph has it, or "-1" as tpsDig does.
+    beside: the folder from which dlib's XML names its images, if the file will be moved there.
     """
     path, chosen = Path(path), output_format(path)
     if chosen is NATIVE:
@@ -86,7 +104,8 @@ def write(specimens: Iterable[Specimen], path: AnyPath) -> None:
         return
     every = _prepared(list(specimens), chosen, path)
     if chosen.write:
-        chosen.write(every, path)
+        given = {"missing": missing, "beside": beside}
+        chosen.write(every, path, **{name: given[name] for name in chosen.options})
     elif chosen.text:
         folders.write(every, path, chosen.ending, chosen.text)
 
