@@ -54,9 +54,9 @@ def analyse(
 ) -> Analysis:
     """Analyse specimens, or an (m, n, d) array with NaN for missing points.
 
-    groups: a label or None for each specimen.
+    groups: a label or None for each specimen. They become the column "group".
     covariates: columns with a value for each specimen, beside those that the specimens carry.
-    group_by: the columns that make the groups, in place of `groups`; by default those of the test.
+    group_by: the columns that make the groups; by default `groups`, or else those of the test.
     test: a model such as "size + species * site", tested by so many `permutations`.
     omit: landmarks to leave out, by name.
     ruler: two landmarks and their distance, such as "13,14=10mm". They give the scale, and are left out.
@@ -68,6 +68,8 @@ def analyse(
     classes: how many; by default chosen.
     """
     _check_choices(only, part, pairs is not None, permutations)
+    if groups is not None:
+        covariates, group_by = {**(covariates or {}), "group": groups}, group_by or "group"
     given = _as_specimens(specimens)
     found, notes = checks.not_failed(given)
     _check_count(found, notes)
@@ -98,10 +100,7 @@ def analyse(
         aligned = procrustes_coordinates(shapes, tangent)
         coordinates, mean = aligned.shapes, aligned.pole
     components = principal_components(coordinates)
-    if groups is None:
-        title, labels = grouping(columns, group_by, formula, list(covariates or ()))
-    else:
-        title, labels = "group", kept_covariates(given, {"group": groups}, places)["group"]
+    title, labels = grouping(columns, group_by, formula, list(covariates or ()))
     return Analysis(
         specimens=specimens,
         scheme=chosen.scheme,

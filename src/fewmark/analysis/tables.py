@@ -86,6 +86,7 @@ def _completed(analysis: Analysis) -> Table | None:
         return None
     specimens = analysis.specimens
     constants: dict[str, list[Any]] = {
+        "mirrored": [specimen.mirrored for specimen in specimens],
         "scale": [specimen.scale for specimen in specimens],
         "scale_y": [specimen.scale_y for specimen in specimens],
         "unit": [specimen.unit for specimen in specimens],
