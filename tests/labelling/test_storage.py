@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
@@ -155,6 +156,40 @@ def test_a_kill_at_any_moment_of_a_save_leaves_all_the_files_old_or_all_new(leav
         assert [scheme.names[index] for index in scheme.curves[0].indices] in (["a", "b"], ["tip", "b"])
         assert np.array_equal(session.open("1.png")[0].points, TRIANGLE)
         assert session.open("2.png")[0].points[0].tolist() == [5, 6]
+
+
+@pytest.mark.parametrize(("locked", "survives"), [("landmarks.csv", "a"), ("landmarks.unfinished.csv", "tip")])
+def test_a_file_that_a_spreadsheet_holds_open_leaves_the_files_in_agreement(session, monkeypatch, locked, survives):
+    click(session, "1.png", TRIANGLE)
+    session.accept("1.png")
+    session.place("2.png", "a", (5, 6))
+    move = Path.replace
+
+    def refuse(source, target):
+        if target.name == locked:
+            raise PermissionError(13, "Permission denied")
+        return move(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", refuse)
+        with pytest.raises(FewmarkError, match=f"{locked}: cannot be written"):
+            session.rename_landmark("1.png", "a", "tip")
+    with suppress(Conflict):
+        session.skip("3.png")
+    assert {one.scheme.names[0] for one in on_disk(session).values()} == {survives}
+    assert session.document.scheme.names[0] == survives
+
+
+def test_deleting_the_table_starts_afresh_and_keeps_a_copy_of_unfinished_work(leaves):
+    with opened(leaves) as session:
+        click(session, "1.png", TRIANGLE)
+        session.accept("1.png")
+        session.place("2.png", "a", (5, 6))
+    session.file.path.unlink()
+    with opened(leaves) as session:
+        click(session, "3.png", TRIANGLE[:1])
+    assert list(on_disk(session)) == [("3.png", 1)]
+    assert formats.read(leaves.folder / "landmarks.original.unfinished.csv")[0].points[0].tolist() == [5, 6]
 
 
 def test_the_files_of_release_0_1_open_whole(leaves):

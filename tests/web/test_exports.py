@@ -147,6 +147,7 @@ def test_skipped_excluded_and_unfinished_images_reach_neither_training_nor_shape
     assert list(desk.exported()) == ["1.png", "3.png", "4.png"]
     assert desk.summary()["left_out"] == ["2 images skipped or excluded"]
     desk.restart()
+    assert [one.name for one in formats.read(desk.file.found)] == ["3.png"]
     desk.accept("5.png")
     assert list(desk.exported(predictions=False)) == ["1.png", "4.png", "5.png"]
 

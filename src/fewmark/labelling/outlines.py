@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.interpolate import CubicSpline
+from scipy.spatial import KDTree
 
 from fewmark.arrays import Array
 from fewmark.data.scheme import Curve
@@ -12,25 +13,107 @@ from fewmark.data.specimen import Specimen
 from fewmark.geometry.boundary import signed_area, unit
 from fewmark.geometry.pose import diagonal
 from fewmark.image.grid import Image
+from fewmark.labelling import marks
+from fewmark.labelling.document import inner
 from fewmark.labelling.edges import snapped
 
 _FINE = 8
 """Places on a smooth line between two of the points that it passes through."""
+_CORNER = np.cos(np.radians(45))
 _EVEN = 0.1
 """Points count as evenly spaced if their gaps typically differ from the mean gap by less than this share."""
 _FEWEST_EVEN = 8
-_CORNER = np.cos(np.radians(45))
+_STATIONS = 240
+"""Places along a stroke at which the edge is looked for."""
 _ROUGHNESS = 0.03
 """How far from the edge a stroke or a click may be, in diagonals of the stroke."""
 _BULGE = 0.4
 """How much farther the edge may lie between two clicks, as a share of the distance to the nearer one."""
 _PASSES = (1, 0.3)
 """How much of that room each pass has."""
-_STATIONS = 240
 _BEND = 4.0
-"""A drag bends this many times its length of outline on each side."""
+"""A drag bends this many times its own length of outline on each side."""
 _LEEWAY = 0.3
 """How steeply the edge may lead away from a bend, beside the dragged point and the bend's ends."""
+
+
+def traced(
+    specimen: Specimen, curve: Curve, stroke: Array, others: Sequence[Specimen], image: Image | None
+) -> Specimen:
+    """With `curve` along a rough (k, 2) stroke, or a line through a few clicks, and drawn to the edge in `image`.
+
+    An end that a person has put somewhere stays there. A closed curve runs the same way round as on the `others`.
+    """
+    rows, closed = list(curve.indices), curve.closed
+    ends = [rows[0], rows[0 if closed else -1]]
+    known, held = specimen.points[ends], (marks.present(specimen) & ~marks.unreviewed(specimen))[ends]
+    if closed:
+        areas = (signed_area(one.points[rows]) for one in (specimen, *others))
+        if signed_area(stroke) * next(filter(np.isfinite, areas), 0) < 0:
+            stroke = np.roll(stroke[::-1], 1, axis=0)
+        # It keeps its start, unless that was a guess that the stroke does not come near.
+        gaps = np.linalg.norm(stroke - known[0], axis=1)
+        if held[0] or gaps.min() < 0.1 * diagonal(stroke):
+            stroke = np.roll(stroke, -gaps.argmin(), axis=0)
+    elif np.nansum((stroke[[-1, 0]] - known) ** 2) < np.nansum((stroke[[0, -1]] - known) ** 2):
+        stroke = stroke[::-1]
+    given = path(stroke, closed).copy()
+    given[[0, -1]] = np.where(held[:, None], known, given[[0, -1]])
+    line = smooth(given, closed)
+    if image is not None:
+        line = _along_edge(image, line, given, closed, held)
+    free = [place for place, row in enumerate(rows) if row not in np.compress(held, ends)]
+    return marks.placed(specimen, np.take(rows, free), spaced(line, len(rows), closed)[free].round(3), "accepted")
+
+
+def bent(before: Specimen, after: Specimen, curve: Curve, index: int, image: Image | None) -> Specimen:
+    """`after`, with `curve` bent from where it was `before` to pass through the point `index`, which has moved.
+
+    The bend fades along the curve, and stops at its ends and at points that a person placed. Given an image, the part
+    that moves is drawn to the edge that runs through that point.
+    """
+    rows = list(curve.indices)
+    line, count, grabbed = before.points[rows], len(rows), rows.index(index)
+    if not np.isfinite(line).all():
+        return evened(after, [curve])
+    move, steps = after.points[index] - line[grabbed], np.arange(count) - grabbed
+    if curve.closed:
+        steps = (steps + count // 2) % count - count // 2
+    pinned = (np.array(marks.sources(before))[rows] == "placed") & (np.abs(steps) > 1)
+    pinned[[0, 0 if curve.closed else -1]] = True
+    gap, distance = max(lengths(line)[-1] / (count - 1), 1e-6), float(np.linalg.norm(move))
+    extent = round(min(max(_BEND * distance / gap, 3), count / 3 + 1))
+    back, forth = (min([extent, *side[side > 0]]) for side in (-steps[pinned], steps[pinned]))
+    phase = np.minimum(np.abs(steps) / np.where(steps < 0, back, forth), 1)
+    line = line + np.cos(np.pi / 2 * phase)[:, None] ** 2 * move
+    part = [place for place in np.argsort(steps) if -back <= steps[place] <= forth]
+    if image is not None and len(part) > 2 and distance:
+        stations = np.arange(4 * len(part) - 3) / 4
+        finer = np.column_stack([np.interp(stations, range(len(part)), axis) for axis in line[part].T])
+        room = np.minimum(np.abs(stations - part.index(grabbed)), np.minimum(stations, stations[::-1]))
+        line[part] = snapped(image, finer, np.minimum(_LEEWAY * gap * room, distance / 2))[::4]
+    points = after.points.copy()
+    points[inner(curve)] = line[1 : 1 + len(inner(curve))]
+    return evened(replace(after, points=points), [curve])
+
+
+def evened(specimen: Specimen, curves: Sequence[Curve], moved: Array | None = None) -> Specimen:
+    """With the inner points of each complete curve slid along it until they are evenly spaced.
+
+    moved: (n,) of bool; a curve with none of these points is left as it is.
+    """
+    points = specimen.points.copy()
+    for curve in curves:
+        rows = list(curve.indices)
+        if np.isfinite(points[rows]).all() and (moved is None or moved[rows].any()):
+            points[inner(curve)] = _respaced(path(points[rows], curve.closed), curve.closed)[1:-1].round(3)
+    return replace(specimen, points=points)
+
+
+def is_even(specimens: Sequence[Specimen], curve: Curve) -> bool:
+    lines = (path(one.points[list(curve.indices)], curve.closed) for one in specimens)
+    gaps = [np.diff(lengths(line)) for line in lines if np.isfinite(line).all()]
+    return len(curve.indices) >= _FEWEST_EVEN and bool(gaps) and all(gap.std() < _EVEN * gap.mean() for gap in gaps)
 
 
 def lengths(line: Array) -> Array:
@@ -60,16 +143,6 @@ def spaced(line: Array, count: int, closed: bool) -> Array:
     return at(line, np.linspace(0, lengths(line)[-1], count, endpoint=not closed))
 
 
-def evened(specimen: Specimen, curves: Sequence[Curve]) -> Specimen:
-    """With the inner points of each complete curve moved along it until they are evenly spaced."""
-    points = specimen.points.copy()
-    for curve in curves:
-        rows = list(curve.indices)
-        if np.isfinite(line := path(points[rows], curve.closed)).all():
-            points[rows[1 : len(line) - 1]] = _respaced(line, curve.closed)[1:-1].round(3)
-    return replace(specimen, points=points)
-
-
 def _respaced(line: Array, closed: bool) -> Array:
     fine, steps = smooth(line, closed), unit(np.diff(line, axis=0))
     arcs = np.diff(lengths(fine)[::_FINE])
@@ -81,60 +154,12 @@ def _respaced(line: Array, closed: bool) -> Array:
     return at(fine, knots)
 
 
-def is_even(specimens: Sequence[Specimen], curve: Curve) -> bool:
-    lines = (path(one.points[list(curve.indices)], curve.closed) for one in specimens)
-    gaps = [np.diff(lengths(line)) for line in lines if np.isfinite(line).all()]
-    return len(curve.indices) >= _FEWEST_EVEN and bool(gaps) and all(gap.std() < _EVEN * gap.mean() for gap in gaps)
-
-
-def traced(image: Image | None, stroke: Array, count: int, closed: bool, held: tuple[bool, bool]) -> Array:
-    """`count` even points along a rough stroke, or along a line through a few clicks, drawn to the edge in `image`.
-
-    held: whether its first and its last point are landmarks, which stay.
-    """
-    given = path(stroke, closed)
-    line, slack = smooth(given, closed), _ROUGHNESS * diagonal(stroke)
-    for narrowing in _PASSES:
-        if image is None:
-            break
+def _along_edge(image: Image, line: Array, given: Array, closed: bool, held: Array) -> Array:
+    """`line` may stray a little from the `given` points, farther between them, and not at all at its `held` ends."""
+    for share in _PASSES:
         line = spaced(line, _STATIONS, closed)
-        distances = np.linalg.norm(line[:, None] - stroke, axis=2)
-        reach = narrowing * (slack + _BULGE * distances.min(axis=1))
-        reach = np.minimum(reach, distances[:, [0, -1]].min(axis=1, where=held, initial=np.inf))
-        line = path(snapped(image, line, reach, closed), closed)
-    line[[0, -1]] = np.where(np.array([held[0], held[not closed]])[:, None], given[[0, -1]], line[[0, -1]])
-    return spaced(line, count, closed).round(3)
-
-
-def bent(image: Image | None, points: Array, closed: bool, index: int, target: Array, pinned: Array) -> Array:
-    """An outline's (n, 2) points, bent so that the one at `index` comes to `target`. They are no longer even.
-
-    The bend fades along the outline and stops at its ends and at the `pinned` (n, bool) points. Given an image, the
-    part that moves is drawn to the edge that runs through the target.
-    """
-    count, move = len(points), target - points[index]
-    gap, distance = lengths(points)[-1] / (count - 1), float(np.linalg.norm(move))
-    along = (np.arange(count) - index + count // 2) % count - count // 2 if closed else np.arange(count) - index
-    stops = along[pinned & (np.abs(along) > 1) | np.isin(range(count), [0] if closed else [0, count - 1])]
-    extent = min(max(_BEND * distance / max(gap, 1e-6), 3), count // 3 + 1)
-    sides = np.array([min([extent, *(sign * stops[sign * stops > 0])]) for sign in (-1, 1)])
-    phase = np.minimum(np.abs(along) / sides[(along > 0).astype(int)], 1)
-    moved = points + np.cos(np.pi / 2 * phase)[:, None] ** 2 * move
-    rows = np.argsort(along)[np.sort(along).clip(-np.ceil(sides[0]), np.ceil(sides[1])) == np.sort(along)]
-    if image is None or len(rows) < 3 or not distance:
-        return moved
-    stations = np.arange(4 * len(rows) - 3) / 4
-    line = np.column_stack([np.interp(stations, np.arange(len(rows)), axis) for axis in moved[rows].T])
-    room = np.minimum(np.abs(stations - np.argmax(rows == index)), np.minimum(stations, stations[::-1]))
-    moved[rows] = snapped(image, line, np.minimum(_LEEWAY * gap * room, distance / 2))[::4]
-    return moved
-
-
-def like(points: Array, closed: bool, model: Array) -> Array:
-    """A stroke that runs the same way as the `model` outline, whose ends or whole may be NaN."""
-    if closed:
-        return np.roll(points[::-1], 1, axis=0) if signed_area(points) * signed_area(model) < 0 else points
-    straight, crossed = (
-        np.nansum(np.linalg.norm(points[[0, -1]] - model[ends], axis=1)) for ends in ([0, -1], [-1, 0])
-    )
-    return points[::-1] if crossed < straight else points
+        room = share * (_ROUGHNESS * diagonal(given) + _BULGE * KDTree(given).query(line)[0])
+        for end in given[[0, -1]][held]:
+            room = np.minimum(room, np.linalg.norm(line - end, axis=1))
+        line = path(snapped(image, line, room, closed), closed)
+    return line

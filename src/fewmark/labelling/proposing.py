@@ -64,7 +64,7 @@ class Proposer:
         if not marks.unreviewed(after).any():
             return after
         if (known := self._evidence(before)) is None:
-            return self._evened(_bent(before, after), marks.unreviewed(after))
+            return outlines.evened(_bent(before, after), self.document.outlines, marks.unreviewed(after))
         fit = known.model.locator.refit(known.fit, self._pins(known.model, after))
         return self._taking(after, known.model, fit, remember=remember)
 
@@ -91,16 +91,13 @@ class Proposer:
                 return known
         return None
 
-    def _evened(self, specimen: Specimen, moved: Array) -> Specimen:
-        return outlines.evened(specimen, [one for one in self.document.outlines if moved[list(one.indices)].any()])
-
     def _taking(
         self, specimen: Specimen, model: Model, fit: Fit, free: Array | None = None, remember: bool = True
     ) -> Specimen:
         rows, free = self.document.rows_in(model.keys), marks.unreviewed(specimen) if free is None else free
         reasons = getattr(fit, "reasons", None) or ["doubt" if doubt else "" for doubt in fit.doubtful]
         merged = marks.predicted(specimen, free, fit.guess[rows], fit.radius[rows], [reasons[row] for row in rows])
-        merged = self._evened(merged, free)
+        merged = outlines.evened(merged, self.document.outlines, free)
         if remember:
             self.memory.append(_Evidence(merged, self.document.keys, model, fit))
         return merged

@@ -87,7 +87,7 @@ class Session(Loop):
         """Draw the outline that `landmark` lies on afresh, along a rough stroke or through a few points."""
         if (curve := self.document.outline_of(self.document.index(landmark))) is None:
             raise FewmarkError(f"Landmark {landmark} does not lie on an outline.")
-        traced = self._traced(self._specimen(name, specimen), curve, _stroke(stroke, curve.closed), snap)
+        traced = self._traced(self._specimen(name, specimen), self.document, curve, stroke, snap)
         self._put(name, specimen, traced, "trace an outline")
 
     def propose_again(self, name: str) -> None:
@@ -174,7 +174,7 @@ class Session(Loop):
             anchors.append(end)
         document = document.adding_outline(anchors, points)
         before = self._specimen(name, specimen, document)
-        traced = self._traced(before, document.outlines[-1], _stroke(stroke, closed), snap, document)
+        traced = self._traced(before, document, document.outlines[-1], stroke, snap)
         self._put(name, specimen, traced, "add an outline", document)
 
     def rename_landmark(self, name: str, landmark: str, to: str) -> None:
@@ -251,40 +251,26 @@ class Session(Loop):
 
     def _dragged(self, before: Specimen, index: int, point: Array, image: Image | None, final: bool) -> Specimen:
         """With one point pinned. A semilandmark only bends its outline: it is dragged to the edge, not to its place."""
-        after, on_outline = marks.placed(before, index, point), self.document.outline_of(index)
-        if on_outline and not marks.present(before)[list(on_outline.indices)].all():
-            raise FewmarkError("This outline lacks a point. Trace it again.")
-        if on_outline:
-            curves = [on_outline]
-        else:
-            after, free = self.proposer.refit(before, after, final), marks.unreviewed(before)
-            curves = [one for one in self.document.outlines if index in one.indices and not free[inner(one)].any()]
-        points = after.points.copy()
-        for curve in curves:
-            rows = list(curve.indices)
-            if np.isfinite(before.points[rows]).all():
-                pinned = np.array(marks.sources(before))[rows] == "placed"
-                points[rows] = outlines.bent(image, before.points[rows], curve.closed, rows.index(index), point, pinned)
-        return outlines.evened(replace(after, points=points.round(3)), curves) if curves else after
+        after = marks.placed(before, index, point)
+        if curve := self.document.outline_of(index):
+            if not marks.present(before)[list(curve.indices)].all():
+                raise FewmarkError("This outline lacks a point. Place its ends, or trace it again.")
+            return outlines.bent(before, after, curve, index, image)
+        after = self.proposer.refit(before, after, final)
+        for curve in self.document.outlines:
+            # An unreviewed outline has followed its end already, with the model.
+            if index in curve.indices and not marks.unreviewed(before)[inner(curve)].any():
+                after = outlines.bent(before, after, curve, index, image)
+        return after
 
-    def _traced(
-        self, specimen: Specimen, curve: Curve, stroke: Array, snap: bool, document: Document | None = None
-    ) -> Specimen:
-        """An end stays where it is if a person put it there, or else goes where the stroke starts or stops."""
-        rows, document = list(curve.indices), document or self.document
-        known = specimen.points[rows]
-        others = (one.points[rows] for sheet in document.labels.values() for one in sheet)
-        usual = next((line for line in (known, *others) if np.isfinite(line).all()), known)
-        stroke = outlines.like(stroke, curve.closed, usual if curve.closed else known)
-        held = (marks.present(specimen) & ~marks.unreviewed(specimen))[[rows[0], rows[-1]]] & [True, not curve.closed]
-        if curve.closed and np.isfinite(known[0]).all():
-            stroke = np.roll(stroke, -np.linalg.norm(stroke - known[0], axis=1).argmin(), axis=0)
-        stroke[[0, -1]] = np.where(held[:, None], known[[0, -1]], stroke[[0, -1]])
-        image = self.folder.image(specimen.name) if snap else None
-        points = outlines.traced(image, stroke, len(rows), curve.closed, tuple(held))
-        free = slice(int(held[0]), len(rows) - int(held[1]))
-        traced = marks.placed(specimen, rows[free], points[free], "accepted")
-        return outlines.evened(traced, document.outlines)
+    def _traced(self, specimen: Specimen, document: Document, curve: Curve, stroke: ArrayLike, snap: bool) -> Specimen:
+        line = _points(stroke, 2)
+        if not 2 + curve.closed <= len(line) <= _LONGEST_STROKE or diagonal(line) < 3:
+            raise FewmarkError("Draw along the edge, or click along it: twice or more, or three times to close it.")
+        others = [one for sheet in document.labels.values() for one in sheet]
+        traced = outlines.traced(specimen, curve, line, others, self.folder.image(specimen.name) if snap else None)
+        # Other outlines may end on a landmark that this one has moved.
+        return outlines.evened(traced, document.outlines, (traced.points != specimen.points).any(axis=1))
 
     def _rows(self, landmark: str) -> list[int]:
         curve = self.document.outline_of(index := self.document.index(landmark))
@@ -339,12 +325,3 @@ def _points(given: ArrayLike, dimensions: int = 1) -> Array:
         if xy.ndim == dimensions and xy.shape[-1] == 2 and (np.abs(xy) < _FARTHEST).all():
             return xy
     raise FewmarkError(f"A point is an x and a y in pixels, not {repr(given)[:60]}.")
-
-
-def _stroke(given: ArrayLike, closed: bool) -> Array:
-    stroke = _points(given, 2)
-    if not 2 + closed <= len(stroke) <= _LONGEST_STROKE or diagonal(stroke) < 3:
-        raise FewmarkError(
-            "Draw along the edge, or click along it: twice or more, and three times for a closed outline."
-        )
-    return stroke

@@ -75,7 +75,7 @@ class Start:
         paired = [file for file, image in masks.items() if image]
         self._note_absent(path, [file.name for file, image in masks.items() if not image], len(paired))
         if self.document.keys:
-            self.notes.append(f"{path}: was not read again. Masks only begin a table, and this one has its landmarks.")
+            self.notes.append(f"{path}: was not read, since masks only begin a table and this one is under way.")
             return
         traced = correspond(paired, self.folder.root)
         if traced.mean.shape[1] != 2:
@@ -196,7 +196,7 @@ def _names_in(folder: Folder, specimens: list[Specimen]) -> dict[str, str]:
 
 def _as_traced(specimen: Specimen, document: Document) -> Specimen:
     even = outlines.evened(specimen, document.outlines)
-    return replace(marks.placed(even, np.arange(len(even.points)), even.points, "accepted"), mirrored=None)
+    return marks.placed(even, np.arange(len(even.points)), even.points, "accepted")
 
 
 def _digest(files: list[Path]) -> str:

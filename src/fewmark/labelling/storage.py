@@ -71,20 +71,23 @@ class Storage:
     def close(self, document: Document | None = None) -> None:
         """Given the last document, the images accepted since they were located leave the file of predictions."""
         try:
-            if document and self._lock.is_locked and self._contents.pop(self.found, None) and not self.changed:
+            if document and self._lock.is_locked and self.path in self._contents and not self.changed:
+                del self._contents[self.found]
                 self.save(document)
         finally:
             self._lock.release()
 
     @property
     def changed(self) -> bool:
-        """Whether another program has written the labels since they were last loaded or saved."""
-        return self._digests() != self._seen
+        """Whether the files are other than as they were last loaded or saved."""
+        return self._digests() != self._seen or _aside(self.progress).exists()
 
     def load(self) -> Document:
         self._complete_save()
         seen, kept = self._digests(), self._read_progress()
         table, unfinished, found = map(_read_table, (self.path, self.unfinished, self.found))
+        if self._written.get(self.path) and not table:  # it was deleted, to start afresh
+            kept, unfinished, found, self._written = {}, [], [], {}
         if not self.progress.exists():
             table = adopted(table, self.path, self._folder)
         document = self._empty_document(kept, table or unfinished or found)
@@ -102,6 +105,8 @@ class Storage:
         document = taking_in(document, rows | accepted, self._folder, drafts | sheets(unfinished))
         self._in_table = {name: None for name, sheet in rows.items() if not marks.is_touched(sheet)}
         self._seen, self._contents = seen, {}
+        if found and "keys" in kept and seen[0] == self._written[self.path] and self._is_own(self.found):
+            self._contents[self.found] = self._planned(document)[self.found][0]
         return document if "keys" in kept else with_even_curves(document)
 
     def save(self, document: Document) -> None:
@@ -147,22 +152,26 @@ class Storage:
 
     def _complete_save(self) -> None:
         """Move the files that wait aside into place, if all of them got there. An empty one means no file."""
-        whole = _aside(self.progress).exists()
+        waiting = [path for path in (*self._files, self.progress) if _aside(path).exists()]
         try:
-            for path in (*self._files, self.progress):
-                if (aside := _aside(path)).exists() and whole:
-                    aside.replace(path) if aside.stat().st_size else path.unlink(missing_ok=True)
-                aside.unlink(missing_ok=True)
+            for path in waiting if self.progress in waiting else ():
+                _aside(path).replace(path) if _aside(path).stat().st_size else path.unlink(missing_ok=True)
         except OSError as error:
+            # On Windows a spreadsheet locks its file. A save that has changed nothing yet is dropped.
+            waiting = waiting if path == waiting[0] else []
             raise FewmarkError(f"{path}: cannot be written ({error.strerror}). Close it in other programs.") from error
+        finally:
+            for path in reversed(waiting):
+                _aside(path).unlink(missing_ok=True)
+
+    def _is_own(self, path: Path) -> bool:
+        return not path.exists() or not path.stat().st_size or digest(path) == self._written.get(path)
 
     def _keep_originals(self, paths: list[Path]) -> None:
         """Copy files that came from elsewhere before changing them."""
-        foreign = [
-            path for path in paths if path.exists() and path.stat().st_size and digest(path) != self._written.get(path)
-        ]
-        if self.path in foreign and self.curves.exists():
-            foreign.append(self.curves)
+        foreign = {path for path in paths if not self._is_own(path)}
+        if self.path in foreign:
+            foreign.update(filter(Path.exists, (self.curves, self.unfinished)))
 
         def copy_of(path: Path, number: int) -> Path:
             return self._beside(f"original{number if number > 1 else ''}{path.name.removeprefix(self.path.stem)}")

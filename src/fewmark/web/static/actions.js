@@ -190,8 +190,10 @@ export function accept() {
 }
 
 async function leave(action) {
+  const { name } = state.sheet;
   update({ leaving: true });
   const saved = await edit(action);
   update({ leaving: false });
   if (saved && !state.status.remaining) toast("That was the last image. Export when you are ready.");
+  else if (saved && action === "skip") toast(`${name} is left out. Z undoes it.`);
 }

@@ -40,7 +40,7 @@ function zoom(factor) {
 
 function enter() {
   if (state.chain.length) act.endChain(false);
-  else if (state.stroke.length) endStroke(false);
+  else if (state.stroke.length) endStroke(state.stroke, false);
   else act.accept();
 }
 

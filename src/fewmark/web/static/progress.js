@@ -19,7 +19,7 @@ function hint() {
       : "Click landmarks in order to join them. U removes the curves through the selected one.";
   }
   if (tracing() && state.stroke.length) return "Go on along the edge. End on the ring to close the outline, or on a landmark; Enter leaves it open.";
-  if (tool === "outline") return "Draw roughly along the edge, or click along it. Start on a landmark to tie the outline to it.";
+  if (tool === "outline") return "Draw or click roughly along the edge, from a landmark or from anywhere.";
   if (tracing()) return `Draw or click along ${titleOf(state.landmark).toLowerCase()}; press M if it is missing.`;
   if (tool === "add" && !names().length) return "Click each landmark on this image, or trace an outline (W). fewmark will propose them on the next.";
   if (tool === "add") return "Click to add a landmark, T to name it, C to join them into curves. Accept when all are there.";

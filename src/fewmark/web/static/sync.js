@@ -5,7 +5,7 @@ import { toast } from "./dom.js";
 import { glide } from "./overlay.js";
 import { loadPicture } from "./picture.js";
 import { remember } from "./trail.js";
-import { isAccepted, isUnreviewed, names, nextMark, state, update } from "./state.js";
+import { isAccepted, isUnreviewed, names, nextMark, selected, state, update } from "./state.js";
 
 const POLL_MS = 600;
 const EAGER_POLL_MS = 120;
@@ -23,7 +23,9 @@ function receive({ sheet, status }) {
   const specimen = arrived ? 0 : Math.min(state.specimen, sheet.specimens.length - 1);
   // The selection goes by name, since adding or renaming a landmark may change their order.
   const [landmark, latest] = [state.landmark, state.latest].map((at) => sheet.names.indexOf(state.sheet?.names[at]));
-  update({ sheet, specimen, landmark, latest });
+  // It was selected only as the next to click, and a proposal has now placed it.
+  const proposed = landmark >= 0 && selected().kind === "unplaced" && sheet.specimens[specimen][landmark].point && sheet.state !== "review";
+  update({ sheet, specimen, landmark: proposed ? -1 : landmark, latest });
   if (arrived) arrive(sheet);
   if (!sheet.names.length && state.tool !== "outline") update({ tool: "add" });
 }
@@ -67,7 +69,7 @@ export function edit(action, details = {}) {
   const { name, stamp: shown } = state.sheet;
   // Accepting vouches for what was on the screen, even if a newer proposal is on its way.
   const vouched = action === "accept" && !state.unsaved ? shown : null;
-  const touchy = isAccepted() && !["accept", "set_scale", "rename_landmark"].includes(action);
+  const touchy = isAccepted() && !["accept", "skip", "set_scale", "rename_landmark"].includes(action);
   update({ unsaved: state.unsaved + 1 });
   return inTurn(async () => {
     const before = state.status.version;

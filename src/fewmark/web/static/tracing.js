@@ -31,9 +31,12 @@ export function addToStroke(point, drawn = false) {
   extendStroke(point);
   const { stroke } = state;
   update({ lifts: [...state.lifts.filter((count) => count < stroke.length), stroke.length] });
-  const isLoop = sizeOf(stroke) * view.zoom > 3 * REACH && (meets(stroke[0], point) || (drawn && apart(stroke[0], point) < 0.08 * sizeOf(stroke)));
-  if (isLoop && stroke.length > 3) endStroke(true);
-  else if (stroke.length > 1 && landmarkAt(point) && landmarkAt(point) !== landmarkAt(stroke[0])) endStroke(false);
+  // A drawn line may stop short of its start, or run past it.
+  const ends = drawn ? stroke.slice(-Math.ceil(stroke.length / 4)) : [stroke.at(-1)];
+  const nearest = ends.reduce((best, end) => (apart(end, stroke[0]) < apart(best, stroke[0]) ? end : best));
+  const isBack = meets(stroke[0], nearest) || (drawn && apart(stroke[0], nearest) < 0.08 * sizeOf(stroke));
+  if (isBack && stroke.length > 3 && sizeOf(stroke) * view.zoom > 3 * REACH) endStroke(stroke.slice(0, stroke.indexOf(nearest)), true);
+  else if (stroke.length > 1 && landmarkAt(point) && landmarkAt(point) !== landmarkAt(stroke[0])) endStroke(stroke, false);
 }
 
 /** The outline that a stroke most likely draws again: one that waits for it, or one that runs along it. */
@@ -46,19 +49,18 @@ function redrawn(stroke) {
   });
 }
 
-export async function endStroke(closed) {
-  const stroke = closed ? state.stroke.slice(0, -1) : state.stroke;
+/** After Cancel the stroke is still there to go on with. */
+export async function endStroke(stroke, closed) {
   if (stroke.length < 2) return toast("Draw along the edge, or click along it.");
   const likely = redrawn(stroke);
   const answer = state.tool === "outline" ? await askAbout(likely, closed) : { which: String(likely.indices[1]) };
-  if (answer) {
-    const details = { stroke, specimen: state.specimen, snap: state.snap };
-    const ends = [stroke[0], stroke.at(-1)].map(landmarkAt);
-    if (answer.which) await edit("trace", { ...details, ...target(Number(answer.which)) });
-    else await edit("add_outline", { ...details, ends, points: Number(answer.points), closed: "closed" in answer });
-    update({ tool: names().length ? "move" : "outline", landmark: nextMark((mark) => mark.kind === "unplaced", -1) });
-  }
-  update({ stroke: [] });
+  if (!answer) return;
+  const details = { stroke, specimen: state.specimen, snap: state.snap };
+  const ends = [stroke[0], stroke.at(-1)].map(landmarkAt);
+  update({ stroke: [], tool: "move" });
+  if (answer.which) await edit("trace", { ...details, ...target(Number(answer.which)) });
+  else await edit("add_outline", { ...details, ends, points: Number(answer.points), closed: "closed" in answer });
+  update({ landmark: nextMark((mark) => mark.kind === "unplaced", -1) });
 }
 
 function askAbout(likely, closed) {
