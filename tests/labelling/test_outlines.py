@@ -47,7 +47,6 @@ def test_a_rough_stroke_or_eight_clicks_become_even_points_on_the_edge(tmp_path,
     assert unevenness(traced) < 0.02
 
 
-@pytest.mark.xfail(reason="TPS does not hold curves that share their ends yet")
 def test_an_open_outline_stays_between_its_landmarks_and_slides_once_exported(blobs, cli, tmp_path):
     with opened(blobs) as session:
         edge = blobs.truth["1.png"]
@@ -56,14 +55,14 @@ def test_an_open_outline_stays_between_its_landmarks_and_slides_once_exported(bl
         session.add_landmark("1.png", "top", edge[1500])
         session.rename_landmark("1.png", "2", "right")
         session.accept("1.png")
-        assert session.document.scheme.names[:4] == ("left", "right", "top", "c1_1")
+        assert session.document.scheme.names[:4] == ("left", "right", "top", "c1p1")
         assert np.array_equal(session.open("1.png")[0].points[0], edge[1000])
         session.wait()
         for name in ("2.png", "3.png"):
             assert unevenness(session.open(name)[0]) < 0.02
             session.place(name, "right", blobs.truth[name][0])
             session.place(name, "left", blobs.truth[name][1000])
-            session.trace(name, "c1_5", roughly(blobs.truth[name][:1001]))
+            session.trace(name, "c1p5", roughly(blobs.truth[name][:1001]))
             session.accept(name)
             (specimen,) = session.open(name)
             assert np.abs(specimen.points[:2] - blobs.truth[name][[1000, 0]]).max() < 1e-3
@@ -95,10 +94,10 @@ def test_a_drag_bends_its_own_part_to_the_edge_and_keeps_the_points_even_after_a
         assert np.array_equal(after.points[0], before.points[0])
         assert unevenness(after) < 0.02
 
-        session.mark_missing("1.png", "c1_9")
+        session.mark_missing("1.png", "c1p9")
         assert marks.kinds(session.open("1.png")[0])[1:] == ["missing"] * 59
-        session.restore("1.png", "c1_9")
-        session.trace("1.png", "c1_1", np.roll(roughly(edge), 70, axis=0))
+        session.restore("1.png", "c1p9")
+        session.trace("1.png", "c1p1", np.roll(roughly(edge), 70, axis=0))
         assert np.array_equal(session.open("1.png")[0].points[0], before.points[0])
         assert distances(session.open("1.png")[0].points, edge).max() < 1
 

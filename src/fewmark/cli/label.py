@@ -34,6 +34,7 @@ def command(
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
 ) -> None:
     """Label images in the browser, while a model learns from each and proposes the next."""
+    from fewmark.batch.inputs import unread_files
     from fewmark.data.matching import listed
     from fewmark.labelling import Session
     from fewmark.web.server import listen, serve
@@ -42,7 +43,7 @@ def command(
         listen(port) as listener,
         Session(images, output, start=start or (), curves=curves, pretrained=pretrained) as session,
     ):
-        for message in session.notes:
+        for message in filter(None, [unread_files(images), *session.notes]):
             note(message)
         if left_out := session.folder.left_out:
             note(f"Left out, as links that leave the folder or names that a table cannot hold: {listed(left_out)}.")

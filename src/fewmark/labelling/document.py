@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import TypeVar
 
-from fewmark.data.scheme import Curve, Scheme
+from fewmark.data.scheme import Curve, Scheme, landmark_key
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
 from fewmark.formats.landmarks import in_order, reordered
@@ -153,9 +153,9 @@ class Document:
 
     def adding_outline(self, ends: Sequence[str], points: int, label: int = 0) -> "Document":
         """A curve of `points` from one landmark to another, or from a single one round and back."""
-        stems = (f"c{number}_" for number in count(1))
-        stem = next(stem for stem in stems if not any(name.lower().startswith(stem) for name in self.scheme.names))
-        names = [f"{stem}{number}" for number in range(1, points - len(ends) + 1)]
+        taken = set(map(landmark_key, self.scheme.names))
+        choices = ([f"c{outline}p{point + 1}" for point in range(points - len(ends))] for outline in count(1))
+        names = next(names for names in choices if taken.isdisjoint(map(landmark_key, names)))
         first, *last = map(self.index, ends)
         curve = Curve((first, *range(len(self.keys), len(self.keys) + len(names)), *last), not last, label)
         keys = [new_key() for _ in names]
@@ -196,7 +196,8 @@ class Document:
     def free_name(self) -> str:
         """The next number that names no landmark."""
         numbers = map(str, count(len(self.keys) - len(self.semilandmarks) + 1))
-        return next(name for name in numbers if name not in self.scheme.names)
+        taken = set(map(landmark_key, self.scheme.names))
+        return next(name for name in numbers if name not in taken)
 
     def _each(self, change: Callable[[Mapping[str, Sheet]], Mapping[str, Sheet]]) -> "Document":
         labels, drafts, predictions = map(change, (self.labels, self.drafts, self.predictions))
@@ -205,8 +206,8 @@ class Document:
     def _new_name(self, landmark: str, instead_of: str = "") -> str:
         if not 0 < len(landmark) <= LONGEST_NAME or landmark != landmark.strip() or not landmark.isprintable():
             raise FewmarkError(f"A landmark's name is 1 to {LONGEST_NAME} printable characters, without outer spaces.")
-        if any(name != instead_of and name.casefold() == landmark.casefold() for name in self.scheme.names):
-            raise FewmarkError(f"There is a landmark called {landmark} already. Choose another name.")
+        if any(name != instead_of and landmark_key(name) == landmark_key(landmark) for name in self.scheme.names):
+            raise FewmarkError(f"There is a landmark called {landmark}, or nearly so, already. Choose another name.")
         return landmark
 
 

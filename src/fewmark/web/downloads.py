@@ -70,6 +70,6 @@ def _write(session: Session, path: Path, ending: str, predictions: bool) -> None
     if ending == MASKS:
         chosen.write_masks(session, path.with_name("masks"))
         return
-    formats.write(chosen.specimens, path)
+    formats.write(chosen.specimens, path, beside=session.folder.root)
     if ending == ".csv" and (scheme := chosen.specimens[0].scheme).curves:
         write_curves(scheme, sidecar(path))
