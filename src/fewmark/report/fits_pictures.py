@@ -38,7 +38,7 @@ def picture_view(specimen: Specimen, path: Path, side: int) -> View:
 def _shrunk(picture: PIL.Image.Image, box: Array, side: int) -> PIL.Image.Image:
     extent = box[1] - box[0]
     width, height = np.maximum(1, np.rint(extent * min(1, side / extent.max())))
-    return picture.resize((int(width), int(height)), box=tuple(box.ravel()), reducing_gap=2)
+    return picture.resize((int(width), int(height)), PIL.Image.Resampling.HAMMING, tuple(box.ravel()), reducing_gap=1)
 
 
 def _window(points: Array) -> Array | None:
