@@ -31,6 +31,8 @@ _BULGE = 0.4
 """How much farther the edge may lie between two clicks, as a share of the distance to the nearer one."""
 _PASSES = (1, 0.3)
 """How much of that room each pass has."""
+_NEAR = 0.1
+"""In diagonals. A stroke that comes this near to a proposed end agrees with it, and is too rough to improve on it."""
 _BEND = 4.0
 """A drag bends this many times its own length of outline on each side."""
 _LEEWAY = 0.3
@@ -47,16 +49,18 @@ def traced(
     rows, closed = list(curve.indices), curve.closed
     ends = [rows[0], rows[0 if closed else -1]]
     known, held = specimen.points[ends], (marks.present(specimen) & ~marks.unreviewed(specimen))[ends]
+    near = _NEAR * diagonal(stroke)
     if closed:
         areas = (signed_area(one.points[rows]) for one in (specimen, *others))
         if signed_area(stroke) * next(filter(np.isfinite, areas), 0) < 0:
             stroke = np.roll(stroke[::-1], 1, axis=0)
-        # It keeps its start, unless that was a guess that the stroke does not come near.
         gaps = np.linalg.norm(stroke - known[0], axis=1)
-        if held[0] or gaps.min() < 0.1 * diagonal(stroke):
+        if held[0] or gaps.min() < near:
             stroke = np.roll(stroke, -gaps.argmin(), axis=0)
-    elif np.nansum((stroke[[-1, 0]] - known) ** 2) < np.nansum((stroke[[0, -1]] - known) ** 2):
-        stroke = stroke[::-1]
+    else:
+        if np.nansum((stroke[[-1, 0]] - known) ** 2) < np.nansum((stroke[[0, -1]] - known) ** 2):
+            stroke = stroke[::-1]
+        held |= np.linalg.norm(stroke[[0, -1]] - known, axis=1) < near
     given = path(stroke, closed).copy()
     given[[0, -1]] = np.where(held[:, None], known, given[[0, -1]])
     line = smooth(given, closed)

@@ -45,6 +45,7 @@ def sheet_view(session: Session, name: str, sheet: Sheet, version: str) -> Json:
     except FewmarkError:  # the request for its picture will tell the reason
         size, deep = (1, 1), False
     document, state, scale = session.document, session.state(name), Scale.of(sheet[0])
+    reason = _reason(document.sheet(name) if state == "failed" else sheet)
     curves, outlines = document.scheme.curves, document.outlines
     return {
         "name": name,
@@ -55,7 +56,7 @@ def sheet_view(session: Session, name: str, sheet: Sheet, version: str) -> Json:
         "notes": [note for note in _notes(session, name) if name in note],
         "size": size,
         "deep": deep,
-        "reasons": [_REASONS.get(reason, reason) for reason in _reasons(sheet)],
+        "reason": _REASONS.get(reason, reason),
         "scale": scale and scale._asdict() | {"shared": scale == document.scale},
         "names": document.scheme.names,
         "curves": [
@@ -95,20 +96,21 @@ def status_view(session: Session) -> Json:
 
 
 def images_view(session: Session) -> list[tuple[str, str, str]]:
-    """Each image's name and state, and a flagged prediction's commonest reason."""
+    """Each image's name and state, and a flagged prediction's reason."""
     model = session.model
     rows: list[tuple[str, str, str]] = []
     suspects = set(model.locator.suspects) if model and model.images else set()
     for name in session.listing():
         state = session.state(name)
-        reasons = _reasons(session.document.sheet(name)) if state in ("check", "failed") else []
-        rows.append((name, "suspect" if name in suspects and state == "done" else state, "".join(reasons[:1])))
+        reason = _reason(session.document.sheet(name)) if state in ("check", "failed") else ""
+        rows.append((name, "suspect" if name in suspects and state == "done" else state, reason))
     return rows
 
 
-def _reasons(sheet: Sheet) -> list[str]:
-    """The commonest first."""
-    return [reason for reason, _ in Counter(why for one in sheet for why in one.reasons or () if why).most_common()]
+def _reason(sheet: Sheet) -> str:
+    """The commonest, if there is any."""
+    reasons = Counter(reason for one in sheet for reason in one.reasons or () if reason)
+    return max(reasons, key=reasons.__getitem__, default="")
 
 
 def _last(steps: deque[Step]) -> str | None:

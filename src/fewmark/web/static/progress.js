@@ -23,13 +23,13 @@ function hint() {
   if (tracing()) return `Draw or click along ${titleOf(state.landmark).toLowerCase()}; press M if it is missing.`;
   if (tool === "add" && !names().length) return "Click each landmark on this image, or trace an outline (W). fewmark will propose them on the next.";
   if (tool === "add") return "Click to add a landmark, T to name it, C to join them into curves. Accept when all are there.";
+  const why = sheet.reason;
   if (selected()?.kind === "unplaced") {
     const wait = status.training && !status.model ? "A proposal is on its way. Or click" : "Click";
-    return `${wait} landmark ${names()[state.landmark]}; press M if it is missing.`;
+    return `${why} ${wait} landmark ${names()[state.landmark]}; press M if it is missing.`;
   }
   if (selected()?.kind === "missing") return `${titleOf(state.landmark)} is marked missing. Restore (M) brings it back.`;
   if (sheet.state === "skipped") return "This image is left out of training and exports. Accept it to bring it in.";
-  const why = sheet.reasons.join(" ");
   const remedy = outlines().length ? "Drag what is off, or trace the outline again (W)." : "Drag any landmark to its place, and the rest will follow.";
   if (sheet.lost) return `${why || "The model is unsure where the specimen is."} ${remedy}`;
   if (sheet.notes.length) return sheet.notes[0];
