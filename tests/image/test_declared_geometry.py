@@ -104,6 +104,8 @@ def test_wherever_a_dicom_picture_states_its_spacing(tmp_path):
     region = item(PhysicalUnitsXDirection=3, PhysicalUnitsYDirection=3, PhysicalDeltaX=0.07, PhysicalDeltaY=0.05)
     assert spacing(enhanced(tmp_path, [(0, 0, 0)])) == (0.7, 0.5)
     assert spacing(dicom(tmp_path / "a.dcm", VOXELS[0], uid.SecondaryCaptureImageStorage)) is None
+    default = {"NominalScannedPixelSpacing": [1, 1]}
+    assert spacing(dicom(tmp_path / "a.dcm", VOXELS[0], uid.SecondaryCaptureImageStorage, **default)) is None
     for kind, attributes in [
         (uid.ComputedRadiographyImageStorage, {"PixelSpacing": "", "ImagerPixelSpacing": [0.5, 0.7]}),
         (uid.SecondaryCaptureImageStorage, {"NominalScannedPixelSpacing": [0.5, 0.7]}),

@@ -181,7 +181,8 @@ class _Frame:
         ):
             if (stated := self._numbers(group, keyword, 2)) is not None and stated.min() > 0:
                 between_rows, between_columns = stated.tolist()
-                return between_columns, between_rows
+                is_default = keyword.startswith("Nominal") and between_rows == between_columns == 1  # as ITK writes
+                return None if is_default else (between_columns, between_rows)
         return None
 
     def rescaling(self) -> tuple[float, float]:

@@ -77,7 +77,7 @@ def from_itk(image: Any, name: object, units: Array | float | None = 1.0) -> Ima
     return Image(pixels, grid.affine)
 
 
-def write_volume(values: Array, like: Image, path: Path) -> None:
+def write_volume(values: Array, like: Image, path: Path, fields: dict[str, str] | None = None) -> None:
     """Write (z, y, x) or (y, x) values on the grid of `like`, in the format of the path's ending."""
     itk = medical_library("SimpleITK", path)
     sizes, affine = like.file_grid or (like.sizes, np.diag([*like.spacing, 1]) if like.spacing else like.affine)
@@ -86,6 +86,8 @@ def write_volume(values: Array, like: Image, path: Path) -> None:
     image.SetSpacing(spacing.tolist())
     image.SetDirection((affine[:-1, :-1] / spacing).ravel().tolist())
     image.SetOrigin(affine[:-1, -1].tolist())
+    for key, value in (fields or {}).items():
+        image.SetMetaData(key, value)
     # ITK picks the format by the ending, in lower case only.
     lower = path.with_name(path.name.lower())
     try:

@@ -63,21 +63,14 @@ def read_stored(path: Path, reduce: float = 1, colour: bool = True) -> Image:
 
 
 def read_size(path: Path) -> tuple[int, int]:
-    """(width, height), from the header."""
-    if tiff.is_tiff(path):
-        with tiff.opened(path) as file:
-            return file.size
-    with opened(path) as picture:
-        return upright_size(picture)
+    """(width, height) as a viewer shows it, from the header."""
+    size, turn = _stored_layout(path)
+    return size[::-1] if turn.swap else size
 
 
 def read_turn(path: Path) -> Turn:
     """How a picture's EXIF orientation turns its stored pixels, from the header."""
-    if tiff.is_tiff(path):
-        with tiff.opened(path) as file:
-            return file.turn
-    with opened(path) as picture:
-        return _turn(picture)
+    return _stored_layout(path)[1]
 
 
 def is_jpeg(path: Path) -> bool:
@@ -119,8 +112,12 @@ def upright(pixels: Array, picture: PIL.Image.Image) -> Array:
     return _turn(picture)(pixels)
 
 
-def upright_size(picture: PIL.Image.Image) -> tuple[int, int]:
-    return picture.size[::-1] if _turn(picture).swap else picture.size
+def _stored_layout(path: Path) -> tuple[tuple[int, int], Turn]:
+    if tiff.is_tiff(path):
+        with tiff.opened(path) as file:
+            return file.stored_size, file.turn
+    with opened(path) as picture:
+        return picture.size, _turn(picture)
 
 
 def _turn(picture: PIL.Image.Image) -> Turn:
@@ -146,13 +143,14 @@ def _in_plain_mode(picture: PIL.Image.Image, colour: bool) -> PIL.Image.Image:
 
 
 def _read_jpeg(picture: ImageFile.ImageFile, reduce: float, colour: bool) -> Image:
-    (width, height), full = picture.size, np.array(upright_size(picture))
+    (width, height), turn = picture.size, _turn(picture)
     shrink = max(factor for factor in (1, 2, 4, 8) if factor == 1 or factor <= min(reduce, width, height))
     drafted = picture.draft(None if colour else "L", (width // shrink, height // shrink))
     shrink = round(width / drafted[1][2]) if drafted else 1
     image = from_pillow(picture, colour)
     # The last stored block may be partial, and a flip brings it to the front.
-    overhang = (np.array(image.sizes) * shrink - full) * (np.array(_turn(picture)[1:]) < 0)
+    full = (height, width) if turn.swap else (width, height)
+    overhang = (np.array(image.sizes) * shrink - full) * (np.array([turn.step_x, turn.step_y]) < 0)
     affine = np.diag([shrink, shrink, 1.0])
     affine[:2, 2] = (shrink - 1) / 2 - overhang
     return Image(image.pixels, affine)

@@ -38,6 +38,7 @@ class Tiff:
         self._pages = _full_pages(file)
         self._page = page = self._pages[0]
         self.turn = Turn.of(page.tags.valueof("Orientation", 1))
+        self.stored_size = page.imagewidth, page.imagelength
         count = max(len(self._pages), self._imagej.get("images", 1), page.imagedepth)
         channels = int(self._imagej.get("channels", self._ome.get("SizeC", 1)))
         if count > 1 and not count == channels == len(self._pages) <= _MOST_CHANNELS:
@@ -46,12 +47,6 @@ class Tiff:
             )
         if page.size > MAX_PIXELS * min(page.samplesperpixel, 4):
             raise too_large(path)
-
-    @property
-    def size(self) -> tuple[int, int]:
-        """(width, height)."""
-        size = self._page.imagewidth, self._page.imagelength
-        return size[::-1] if self.turn.swap else size
 
     @property
     def spacing(self) -> Spacing | None:
