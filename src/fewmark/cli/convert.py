@@ -13,6 +13,7 @@ from fewmark.wording import counted
 
 class Missing(StrEnum):
     NA = "NA"
+    NAN = "NaN"
     MINUS_ONE = "-1"
 
 
@@ -35,7 +36,10 @@ def command(
         int, typer.Option(min=0, max=1, help="The first pixel's coordinate in the .pts files read.")
     ] = 1,
     missing: Annotated[
-        Missing, typer.Option(case_sensitive=False, help="A missing point in TPS: NA for geomorph, -1 for tpsDig.")
+        Missing,
+        typer.Option(
+            case_sensitive=False, help="A missing point in TPS: NA for geomorph, -1 for tpsDig, NaN for ktch."
+        ),
     ] = Missing.NA,
     y_up: YUp = False,
     force: Force = False,

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 PIXELS = "px"
 
@@ -18,7 +19,7 @@ _PER_PIXEL = re.compile(r"\s*(/|per )\s*(px|pix|pixel)$")
 
 def unit_symbol(unit: str | None) -> str | None:
     """ "um" for "µm" or "Microns", and likewise nm, mm, cm, m, in and px. Any other unit comes back in lower case."""
-    text = _PER_PIXEL.sub("", (unit or "").strip().casefold())
+    text = _PER_PIXEL.sub("", unicodedata.normalize("NFKC", unit or "").strip(". ").casefold())
     return _SPELLINGS.get(text.removesuffix("s"), text) or None
 
 

@@ -114,6 +114,7 @@ Columns = tuple[Array, dict[int, Array], dict[int, Factor]]
 
 
 def read_columns(sheet: Sheet, numeric: Sequence[int], texts: Sequence[int]) -> Columns:
+    sheet.refuse_totals()
     if len(sheet.file.content) >= ARROW_BYTES and (columns := _by_arrow(sheet, numeric, texts)):
         return columns
     seen: dict[int, dict[str, int]] = {column: defaultdict(count().__next__) for column in texts}

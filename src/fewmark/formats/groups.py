@@ -1,18 +1,20 @@
 """What is known about specimens besides their shape: species, sex, site, body mass."""
 
+import logging
 import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
+from dataclasses import dataclass
 
 from fewmark.arrays import AnyPath
-from fewmark.data.matching import Matcher, listed
+from fewmark.data.matching import Matcher, is_image_name, listed, stem
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
-from fewmark.formats.tables import NAME_COLUMNS, Sheet, Table, key, read_table, table_file, whole_table
+from fewmark.formats.tables import NAME_COLUMNS, Sheet, Table, key, table_file, whole_table
+from fewmark.formats.text import is_number
 
 _ABSENT = ("", "na", "n/a", "#n/a", "nan")
-_ROW_NUMBER_TITLES = ("", "x", "x1", "1", "unnamed0", "index", "row", "rownames", "rowid")
+_ROW_NUMBER_TITLES = ("", "x", "x1", "unnamed0", "index", "row", "rownames", "rowid")
 
 Rows = list[list[int]]
 """For each specimen, the rows of a table that speak of it."""
@@ -26,7 +28,7 @@ class Covariates:
         self._own = {key(title): title for specimen in specimens for title in specimen.attributes}
         self._columns: dict[str, int] = {}
         if path is not None:
-            self._table = _read(Path(path))
+            self._table = _read(path, specimens)
             names, self._rows = _match(self._table, specimens)
             taken = (names, self._table.column("object"))
             self._columns = {title: i for i, title in enumerate(self._table.header) if key(title) and i not in taken}
@@ -39,6 +41,19 @@ class Covariates:
 
     def column(self, title: str) -> list[str | None]:
         """Each specimen's value as text, or None where it has none. Letter case and spacing of `title` don't matter."""
+        values = self._values(title)
+        spellings = defaultdict(list)
+        for value in filter(None, dict.fromkeys(values)):
+            spellings[value.casefold().rstrip(".").replace(" ", "")].append(value)
+        # Not merged, since AA, Aa and aa are three genotypes.
+        for alike in (alike for alike in spellings.values() if len(alike) > 1):
+            logging.getLogger(__name__).warning(
+                f"{self._where}: {' and '.join(map(repr, alike))} in {title!r} count as different groups. "
+                "If they are one, spell them alike."
+            )
+        return values
+
+    def _values(self, title: str) -> list[str | None]:
         if key(title) in map(key, self._columns):
             index = self._columns[title] if title in self._columns else self._table.column(title) or 0
             return [self._cell(one, rows, index) for one, rows in zip(self._specimens, self._rows)]
@@ -77,42 +92,72 @@ def _attribute(specimen: Specimen, title: str) -> str:
     return next((value for own, value in specimen.attributes.items() if key(own) == key(title)), "")
 
 
-def _read(path: Path) -> Table:
+def _read(path: AnyPath, specimens: Sequence[Specimen]) -> Table:
+    """A row that names a specimen is no header: without one, the columns are called "column 1" and so on."""
+    known = {stem(name) for one in specimens for name in (one.name, _attribute(one, "id")) if name}
+
+    def is_header(cells: list[str]) -> bool:
+        titles = [key(cell) for cell in cells if cell.strip()]
+        return len(titles) > 1 and not set(titles).isdisjoint(NAME_COLUMNS) and known.isdisjoint(map(stem, cells))
+
     file = table_file(path)
-    sheet = Sheet.find(file, _is_header)
-    return whole_table(sheet) if sheet and sheet.separator != " " else read_table(file)
+    sheet = Sheet.find(file, is_header)
+    if sheet is None or sheet.separator == " ":
+        sheet = Sheet.guess(file) or sheet or Sheet.find(file, lambda cells: len(cells) > 1)
+    if sheet is None:
+        raise file.error(None, "is not a table. Give it a header such as specimen,group, and a row for each specimen.")
+    if any(stem(title) in known for title in sheet.header if is_image_name(title) or not title.isdecimal()):
+        sheet = Sheet(file, sheet.separator, sheet.line - 1, [f"column {i + 1}" for i in range(len(sheet.header))])
+    return whole_table(sheet)
 
 
-def _is_header(cells: list[str]) -> bool:
-    titles = [key(cell) for cell in cells if cell.strip()]
-    return len(titles) > 1 and not set(titles).isdisjoint(NAME_COLUMNS)
+@dataclass(frozen=True)
+class _Reading:
+    """One column taken to hold the specimens' names, or their IDs."""
+
+    column: int
+    rows: Rows
+    is_numeric: bool
+    merit: tuple[int, bool, bool]
+    """How many specimens it names, whether its title says that it does, and whether it is by name."""
 
 
 def _match(table: Table, specimens: Sequence[Specimen]) -> tuple[int, Rows]:
-    """The column that names the most specimens, by their names or their IDs, and the rows that it gives them."""
-    ids = [_attribute(one, "id") for one in specimens]
-    ways = [[one.name for one in specimens], *[ids] * any(ids)]
-    objects = table.column("object")
-    titled = {key(title) for title in NAME_COLUMNS}
-    found: list[tuple[tuple[int, bool, int], int, Rows]] = []
-    for way, names in enumerate(ways):
+    """The column that names the most specimens, and the rows that it gives them.
+
+    Mere numbers may fit by chance, so they count only where no column of words names half as many.
+    """
+    readings, doubts = [], []
+    for by_name in (True, False):
+        names = [one.name if by_name else _attribute(one, "id") for one in specimens]
         matcher = Matcher(filter(None, names))
         for column, title in enumerate(table.header):
-            if column != objects and not _numbers_rows(table, column):
-                rows = _rows(table, column, objects, matcher, names, specimens)
-                found.append(((sum(map(bool, rows)), key(title) in titled, -way), column, rows))
-    best, column, rows = max(found, key=lambda one: one[0], default=((0, False, 0), 0, []))
-    if specimens and not best[0]:
+            if not matcher or key(title) == "object" or _numbers_rows(table, column):
+                continue
+            try:
+                rows = _rows(table, column, matcher, names, specimens)
+            except FewmarkError as doubt:
+                doubts.append((key(title) not in NAME_COLUMNS, doubt))
+                continue
+            is_numeric = all(is_number(row[column]) for row in table.rows)
+            merit = sum(map(bool, rows)), key(title) in NAME_COLUMNS, by_name
+            readings += [_Reading(column, rows, is_numeric, merit)] * (merit[0] > 0)
+    for _, ambiguity in (one for one in doubts if not (one[0] and readings)):
+        raise ambiguity
+    if not readings:
         raise FewmarkError(
             f"{table.sheet.path}: gives a group to none of the specimens. Add a column headed `specimen` "
-            f"with their names, such as {listed(ways[0], 3)}."
+            f"with their names, such as {listed((one.name for one in specimens), 3)}."
         )
-    for _, rival, _ in (one for one in found if one[0] == best and one[2] != rows):
+    most = max(one.merit[0] for one in readings)
+    readings = [one for one in readings if not one.is_numeric and 2 * one.merit[0] >= most] or readings
+    best = max(readings, key=lambda one: one.merit)
+    for rival in (one for one in readings if one.merit == best.merit and one.rows != best.rows):
         raise FewmarkError(
-            f"{table.sheet.path}: both {table.header[column]!r} and {table.header[rival]!r} could hold the specimens' "
-            "names, and they disagree. Call the right column `specimen`, and the other something else."
+            f"{table.sheet.path}: both {table.header[best.column]!r} and {table.header[rival.column]!r} could hold "
+            "the specimens' names, and they disagree. Call the right column `specimen`, and the other something else."
         )
-    return column, rows
+    return best.column, best.rows
 
 
 def _numbers_rows(table: Table, column: int) -> bool:
@@ -120,10 +165,10 @@ def _numbers_rows(table: Table, column: int) -> bool:
     return key(table.header[column]) in _ROW_NUMBER_TITLES and all(row[column].isdecimal() for row in table.rows)
 
 
-def _rows(
-    table: Table, column: int, objects: int | None, matcher: Matcher, names: list[str], specimens: Sequence[Specimen]
-) -> Rows:
+def _rows(table: Table, column: int, matcher: Matcher, names: list[str], specimens: Sequence[Specimen]) -> Rows:
+    objects = table.column("object")
     rows: dict[tuple[str | None, str], list[int]] = defaultdict(list)
     for index, row in enumerate(table.rows):
-        rows[matcher.match(row[column], table.at(index)), "" if objects is None else row[objects]].append(index)
+        name = matcher.match(row[column], table.at(index)) if row[column] else None
+        rows[name, "" if objects is None else row[objects]].append(index)
     return [rows[name, str(one.object)] or rows[name, ""] for name, one in zip(names, specimens)]

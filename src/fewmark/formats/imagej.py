@@ -22,7 +22,7 @@ TIFF_ENDINGS = (".tif", ".tiff")
 _CLOSED = {"POLYGON", "FREEHAND", "TRACED"}
 _AUTOMATIC_NAME = re.compile(r"(\d+(-\d+)+)?")
 _OPEN = {"POLYLINE", "FREELINE", "LINE", "ANGLE"}
-_TITLE_ENDS = re.compile(r"(?<=\.\w{3}):|(?<=\.\w{4}):")
+_TITLE_ENDS = re.compile(r"(?<=\.\w{3}):|(?<=\.\w{4}):|(?<=^Stack):|:(?=\d{4,5}-\d{4})")
 
 
 def read(file: LabelFile) -> list[Specimen]:
@@ -62,7 +62,7 @@ def split_labels(labels: list[str], slices: list[str | None] | None) -> tuple[li
     def specimen(label: str, place: str | None) -> str:
         image, name = images[label], "" if are_landmarks else chosen[label]
         if depths[image] > 1:  # a stack made from files names each slice after its file
-            return name or f"{without_ending(image)}-{place}"
+            return name or f"{without_ending(image)}-{str(place).removesuffix('.0')}"
         return image
 
     return [specimen(*row) for row in rows], [chosen[label] for label in labels if are_landmarks]

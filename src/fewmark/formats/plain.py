@@ -11,32 +11,32 @@ from fewmark.formats.landmarks import named_or_numbered
 from fewmark.formats.text import LabelFile, Line, coordinate_words, is_number
 
 _R_TITLES = re.compile(r'"?[vx]?\d?"?')
+_COMMENT = re.compile(r"#(?!n/a|[a-z/0]+[!?])", re.IGNORECASE)
 
 
 def recognise(file: LabelFile) -> bool:
     """Most of its first lines are points, with no header of other measurements above them."""
-    texts = [text for text in file.head if not text.startswith("#") and text.strip(",;")]
-    rows = list(map(coordinate_words, texts))
-    points = [row for row in rows if _is_point(row)]
-    if len(points) < max(2, len(rows) - len(points)):
+    texts = [text for text in file.head if _says_something(text)]
+    points = [index for index, text in enumerate(texts) if _is_point(_words(text))]
+    if len(points) < max(2, len(texts) - len(points)):
         return False
-    above = texts[: rows.index(points[0])][-1:]
-    titles = [
-        title for text in above for title in re.split(r"[\t,;]" if re.search(r"[\t,;]", text) else " ", text) if title
-    ]
-    return len(titles) != len(points[0]) or all(map(_R_TITLES.fullmatch, titles))
+    first, above = texts[points[0]], texts[: points[0]][-1:]
+    separator = next((mark for mark in "\t; ," if mark in first), " ")
+    titles = [title for text in above for title in text.split(separator) if title.strip()]
+    is_header = len(titles) == len(_words(first)) and not any(map(is_number, titles))
+    return not is_header or all(map(_R_TITLES.fullmatch, titles))
 
 
 def read(file: LabelFile) -> list[Specimen]:
-    lines = [(line, text) for line, text in file.lines(comments=("#",)) if text.strip(",;")]
-    start = next(index for index, (_, text) in enumerate(lines) if _is_point(coordinate_words(text)))
+    lines = [(line, text) for line, text in file.lines() if _says_something(text)]
+    start = next(index for index, (_, text) in enumerate(lines) if _is_point(_words(text)))
     for line, text in lines[:start]:
         if text.isdecimal():
             file.check_count(line, file.count(text, line), len(lines) - start)
-        elif any(is_number(word) for word in coordinate_words(text)[:1]):
+        elif is_number(_words(text)[-1]) and len(_words(text)) <= len(_words(lines[start][1])) and "=" not in text:
             raise file.error(line, f"{text[:60]!r} is neither a title nor a point. Correct the line.")
     lines = lines[start:]
-    rows = [[word.strip('"') for word in coordinate_words(text)] for _, text in lines]
+    rows = [_words(text) for _, text in lines]
     labels = [row[0] for row in rows] if _has_labels(rows) else []
     points = file.points([(line, " ".join(row[bool(labels) :])) for (line, _), row in zip(lines, rows)])
     runs = [(label, len(list(run))) for label, run in groupby(labels)]
@@ -53,8 +53,18 @@ def read(file: LabelFile) -> list[Specimen]:
     ]
 
 
+def _says_something(text: str) -> bool:
+    """Not a comment, nor an empty row. A spreadsheet's #N/A and #DIV/0! are values."""
+    return bool(text.strip(',;"\t ')) and not _COMMENT.match(text)
+
+
+def _words(text: str) -> list[str]:
+    return coordinate_words(text.replace('","', ";").replace('"', ""))
+
+
 def _is_point(words: list[str]) -> bool:
-    labelled = len(words) in (3, 4) and all(map(is_number, words[1:])) and "." not in words[0][-4:-1]
+    is_label = len(words) in (3, 4) and (words[0].isdecimal() or not is_number(words[0]))
+    labelled = is_label and all(map(is_number, words[1:]))
     return labelled or (len(words) in (2, 3) and all(map(is_number, words)))
 
 

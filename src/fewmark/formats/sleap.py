@@ -19,4 +19,7 @@ def read(file: LabelFile, sheet: Sheet) -> list[Specimen]:
     track = next(title for title in sheet.header if key(title) == "track")
     tracks = sorted({one.attributes[track] for one in specimens} - {""}, key=natural_order)
     objects = {name: number for number, name in enumerate(tracks, 1)}
-    return [replace(one, object=objects.get(one.attributes[track], len(tracks) + 1)) for one in specimens]
+    return [
+        replace(one, name=one.name.removesuffix(".0"), object=objects.get(one.attributes[track], len(tracks) + 1))
+        for one in specimens
+    ]

@@ -14,9 +14,10 @@ from fewmark.arrays import Array
 from fewmark.data.scheme import Curve, Scheme
 from fewmark.data.specimen import Specimen
 from fewmark.data.units import millimetres
+from fewmark.formats.columns import read_columns
 from fewmark.formats.curves import part_entries, with_parts
 from fewmark.formats.landmarks import named_or_numbered
-from fewmark.formats.tables import Sheet, has_columns, whole_table
+from fewmark.formats.tables import Sheet, cleaned, has_columns
 from fewmark.formats.text import LabelFile, json_points, numbers, whole_points
 
 _SCHEMA = "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/markups-schema-v1.0.3.json#"
@@ -112,18 +113,14 @@ def find_table(file: LabelFile) -> Sheet | None:
 
 
 def read_table(file: LabelFile, sheet: Sheet) -> list[Specimen]:
-    table = whole_table(sheet)
-    if not table.rows:
-        raise file.no_landmarks("it has no control points. Place some and export it again.", sheet.line)
-    system = "LPS" if has_columns(table.header, *"lps") else "RAS"
-    cells = {
-        title: [row[column] for row in table.rows]
-        for title in ("label", "defined", *system)
-        if (column := table.column(title)) is not None
-    }
-    points = whole_points(np.column_stack([sheet.numbers(cells[axis], table.lines) for axis in system]))
-    points[np.array(cells.get("defined", [""] * len(points))) == "0"] = np.nan
-    return [_specimen(file, cells["label"], points * _TO_LPS[system])]
+    system = "LPS" if has_columns(sheet.header, *"lps") else "RAS"
+    label, *axes = (sheet.column(title) or 0 for title in ("label", *system))
+    defined = sheet.column("defined")
+    _, values, texts = read_columns(sheet, axes, [label] if defined is None else [label, defined])
+    points = whole_points(np.column_stack([values[axis] for axis in axes]))
+    if defined is not None:
+        points[[cleaned(cell) in ("0", "0.0") for cell in texts[defined].take()]] = np.nan
+    return [_specimen(file, list(map(cleaned, texts[label].take())), points * _TO_LPS[system])]
 
 
 def _to_lps(file: LabelFile, line: int | None, system: str) -> tuple[int, int, int]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import Any
 
@@ -89,7 +89,7 @@ class Sheet:
     def find(cls, source: LabelFile | Path, is_header: Callable[[list[str]], bool]) -> "Sheet | None":
         """The table under the first row that `is_header` accepts, whatever the separator and whatever stands above."""
         file = table_file(source)
-        found = (cls(file, *row) for row in _first_rows(file) if is_header(row[2]))
+        found = (cls(file, *row)._with_units() for row in _first_rows(file) if is_header(row[2]))
         first = next(found, None)
         if first and first.separator == " ":  # the words of a title can pass for a header
             return next((sheet for sheet in found if sheet.separator != " "), first)
@@ -99,12 +99,34 @@ class Sheet:
     def guess(cls, source: LabelFile | Path) -> "Sheet | None":
         """The table under the first full row, by the separator that gives the most rows of one width."""
         file = table_file(source)
-        rows = [row for row in _first_rows(file) if row[0] != " " and sum(map(bool, row[2])) > 1]
+        rows = [row for row in _first_rows(file) if row[0] != " " and _is_full(row[2])]
         if not rows:
             return None
         shapes = Counter((separator, len(cells)) for separator, _, cells in rows)
         best = max(shapes, key=lambda shape: (shapes[shape], -_SEPARATORS.index(shape[0])))
-        return next(cls(file, *row) for row in rows if (row[0], len(row[2])) == best)
+        separator, line, cells = next(row for row in rows if (row[0], len(row[2])) == best)
+        if line == 2 and rows[0][:2] == (separator, 1) and len(rows[0][2]) == len(cells) - 1:
+            return cls(file, separator, 1, ["", *rows[0][2]])  # R's write.table leaves that title out altogether
+        return cls(file, separator, line, cells)
+
+    def _with_units(self) -> "Sheet":
+        """A row of units or dashes right below the header is part of it."""
+        below = next(islice(opened(self.file.content), self.line, None), "")
+        cells = [cell.strip(' "()[]\r\n') for cell in below.split(self.separator)]
+        units = [title_unit(f"({cell})") for cell in cells[: len(self.header)] if cell.strip("-")]
+        if not (any(cells) and all(units)):
+            return self
+        titles = zip(self.header, chain(cells, repeat("")))
+        header = [f"{title} ({cell})" if title and cell.strip("-") else title for title, cell in titles]
+        return Sheet(self.file, self.separator, self.line + 1, header)
+
+    def refuse_totals(self) -> None:
+        """If the last row is a spreadsheet's sums."""
+        content = self.file.content
+        *before, last = content[-(2**16) :].decode(errors="ignore").rstrip(f"\r\n {self.separator}").splitlines()
+        title, *others = (text.split(self.separator)[0].strip(' "') for text in (last, *before[-1:]))
+        if _TOTALS.fullmatch(title) and title not in others:
+            refuse_totals(self.file.at(len(content.rstrip().splitlines())), title)
 
     def column(self, *titles: str) -> int | None:
         """The index of the first of `titles` that the header has."""
@@ -183,6 +205,11 @@ class Sheet:
                 kept.append(row[:width] + [""] * (width - len(row)))
             line += 1 + "".join(row).count("\n")
         return lines, list(zip(*kept))
+
+
+def _is_full(cells: list[str]) -> bool:
+    """R leaves the title of its row names empty."""
+    return sum(map(bool, cells)) > 1 or (len(cells) == 2 and bool(cells[1]))
 
 
 def table_file(source: LabelFile | AnyPath) -> LabelFile:

@@ -9,7 +9,7 @@ from typing import Any, get_args
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.data.matching import is_image_name
+from fewmark.data.matching import is_image_name, natural_order
 from fewmark.data.scheme import Scheme, landmark_key
 from fewmark.data.specimen import Frame, Specimen
 from fewmark.formats.columns import PER_SPECIMEN, Factor, as_specimens, read_columns
@@ -145,7 +145,8 @@ def _is_export(title: str) -> bool:
 def _export_columns(titles: Sequence[str]) -> list[int]:
     """MorphoJ's own columns: the raw coordinates if it exported them, or else the aligned ones. R's are V1..."""
     choices = ([i for i, title in enumerate(titles) if pattern.fullmatch(title.strip())] for pattern in _EXPORT_TITLES)
-    return next((columns for columns in choices if len(columns) > 3), [])
+    found = next((columns for columns in choices if len(columns) > 3), [])
+    return sorted(found, key=lambda column: natural_order(titles[column].strip()))
 
 
 def _is_bare_row(cells: list[str]) -> bool:

@@ -95,7 +95,7 @@ def write(specimens: Iterable[Specimen], path: AnyPath, *, missing: str = "NA", 
 
     Where a file holds one specimen (.pts, .mrk.json), several make a folder of that name with a file for each.
 
-    missing: a missing coordinate in TPS: "NA" as geomorph has it, or "-1" as tpsDig does.
+    missing: a missing coordinate in TPS: "NA" as geomorph has it, "-1" as tpsDig does, or "NaN".
     beside: the folder from which dlib's XML names its images, if the file will be moved there.
     """
     path, chosen = Path(path), output_format(path)

@@ -13,6 +13,8 @@ from fewmark.formats.confidence import Sources, judged
 from fewmark.formats.text import LabelFile, is_number, number, numbers, opened, whole_points
 
 _BOX = 5  # class, centre x and y, width, height
+_CONFIDENT = 0.8
+"""Most of a model's confidences lie above this, and most coordinates below."""
 _KEYPOINT_SHAPE = re.compile(r"^kpt_shape:[\s\[-]*(\d{1,7})[\s,-]+([23])\b", re.MULTILINE)
 
 
@@ -75,6 +77,8 @@ def _evident_layout(file: LabelFile, values: Array) -> int:
         return 3
     fitting = [each for each in (2, 3) if count % each == 0 and _in_boxes(values, _keypoints(values, each))]
     fitting = fitting or [each for each in (3, 2) if count % each == 1 and _in_boxes(values, _keypoints(values, each))]
+    if fitting == [2, 3] and np.median(values[:, _BOX + 2 :: 3]) < _CONFIDENT:
+        return 2
     if len(fitting) != 1:
         raise file.error(
             None,
