@@ -137,3 +137,10 @@ def test_tables_keep_text_as_text(tmp_path):
     write_table(tmp_path / "t.csv", ["name", "value"], [["=1+1", -2.5], ["'=x", np.nan], ["a\rb", np.float32(0.1)]])
     assert (tmp_path / "t.csv").read_text("utf-8").startswith("name,value\n'=1+1,-2.5\n''=x,\n")
     assert read_table(tmp_path / "t.csv").rows == [["=1+1", "-2.5"], ["'=x", ""], ["a\rb", "0.1"]]
+
+
+def test_absent_images_may_be_listed_and_a_label_file_may_add_to_its_image_s_name(put):
+    images, absent = put("photos/1.png").parent, []
+    paths = [put(f"{stem}_landmarks_left.txt", "1 2\n3 4\n") for stem in (2, 1)]
+    assert [one.name for one in read(paths, images, absent=absent)] == ["1.png"]
+    assert absent == ["2_landmarks_left"] and read(paths[0], images, absent=[]) == []

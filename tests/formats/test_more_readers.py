@@ -75,6 +75,8 @@ def test_stereomorph(put, caplog):
     assert_array_equal([a, b], [[[10, 6], [3, 4]], [NAN, [5, 7]]])
     assert "left out its curves" in caplog.text
     assert_array_equal(read(put("c.txt", stereomorph("landmarks", ["p\t1\t2\t3"]))), [[[1, 2, 3]]])
+    early = stereomorph("landmarks.scaled", ["p\t1\t-2"]).replace("nrow=1 ncol=2", "")
+    assert_array_equal(read(put("d.txt", early)), [[[1, 2]]])
 
 
 def test_cvat(put, caplog):

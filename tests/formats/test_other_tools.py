@@ -85,7 +85,7 @@ def test_slicer_s_fields(specimens, tmp_path):
     """SlicerMorph loads the file with pandas. The fields and their values are those of Slicer's schema 1.0.3."""
     write(specimens[1:2], tmp_path / "o.mrk.json")
     (markup,) = pd.read_json(tmp_path / "o.mrk.json")["markups"]
-    table = pd.DataFrame.from_dict(markup["controlPoints"])
+    table = pd.DataFrame(markup["controlPoints"])
     assert (markup["type"], markup["coordinateSystem"]) == ("Fiducial", "LPS") and "coordinateUnits" not in markup
     assert " ".join(table) == (
         "id label description associatedNodeID position orientation selected locked visibility positionStatus"

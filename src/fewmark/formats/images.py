@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -15,33 +16,53 @@ from fewmark.errors import FewmarkError
 from fewmark.formats.text import LabelFile
 from fewmark.image.mesh_files import is_mesh
 
+_SAYS_LANDMARKS = re.compile(
+    r"[-_. ](landmarks?|lms?|lmks?|points|pts|coords|xy|markups)([-_. ][^/]*)?$", re.IGNORECASE
+)
+"""What people add to an image's name to name its label file, as in wing7_landmarks_left.txt."""
+
 Batch = tuple[LabelFile, list[Specimen]]
 """A file and its specimens."""
 
 
-def with_images_from(folder: AnyPath, batches: Sequence[Batch]) -> list[Specimen]:
-    """Each specimen named after its image below `folder`. An absent image is an error."""
+def with_images_from(folder: AnyPath, batches: Sequence[Batch], absent: list[str] | None) -> list[list[Specimen]]:
+    """Each batch's specimens, named after their images below `folder`.
+
+    An absent image is an error, unless there is a list to put its name in. Its specimens are then left out.
+    """
     solid = batches[0][1][0].points.shape[1] == 3
     images = dict(find_images(folder, series=solid, meshes=solid))
     matcher = Matcher(images)
     claims: dict[str, Specimen] = {}
-    specimens = []
-    for file, specimen in ((file, _named_by_image(one, matcher)) for file, found in batches for one in found):
-        nearby = _below_folder(file, specimen.name)
-        name = nearby if nearby in matcher else matcher.match(specimen.name, specimen.origin)
-        if name is None:
-            raise FewmarkError(
-                f"{specimen.origin}: the image {specimen.name!r} is not in {folder}. "
-                "Give the folder that holds it with --images, or correct the name."
-            )
-        rival = claims.setdefault(name, specimen)
-        if rival.name != specimen.name and not may_be_same_file(rival.name, specimen.name):
-            raise FewmarkError(
-                f"{specimen.origin}: {specimen.name!r} and {rival.name!r} differ, but {folder} has only {name!r} "
-                "for both. Give a folder that holds both images, or write the two paths alike."
-            )
-        specimens.append(replace(specimen, name=name, image=images[name]))
-    return specimens
+
+    def paired(file: LabelFile, specimens: list[Specimen]) -> Iterator[Specimen]:
+        for specimen in (_named_by_image(one, matcher) for one in specimens):
+            if (name := _image_of(file, specimen, matcher)) is None:
+                if absent is None:
+                    raise FewmarkError(
+                        f"{specimen.origin}: the image {specimen.name!r} is not in {folder}. "
+                        "Give the folder that holds it with --images, or correct the name."
+                    )
+                absent.append(specimen.name)
+                continue
+            rival = claims.setdefault(name, specimen)
+            if rival.name != specimen.name and not may_be_same_file(rival.name, specimen.name):
+                raise FewmarkError(
+                    f"{specimen.origin}: {specimen.name!r} and {rival.name!r} differ, but {folder} has only {name!r} "
+                    "for both. Give a folder that holds both images, or write the two paths alike."
+                )
+            yield replace(specimen, name=name, image=images[name])
+
+    return [list(paired(*batch)) for batch in batches]
+
+
+def _image_of(file: LabelFile, specimen: Specimen, matcher: Matcher) -> str | None:
+    if (nearby := _below_folder(file, specimen.name)) in matcher:
+        return nearby
+    name = matcher.match(specimen.name, specimen.origin)
+    if name is None and specimen.name == file.name and (short := _SAYS_LANDMARKS.sub("", file.name)):
+        return matcher.match(short, specimen.origin)
+    return name
 
 
 def _named_by_image(specimen: Specimen, matcher: Matcher) -> Specimen:
@@ -52,18 +73,13 @@ def _named_by_image(specimen: Specimen, matcher: Matcher) -> Specimen:
     return replace(specimen, name=image, attributes={"ID": specimen.name, **specimen.attributes})
 
 
-def with_images_beside(batches: Sequence[Batch]) -> list[Specimen]:
-    """Each specimen with its image, if that lies where the label file says or in the same folder."""
+def with_images_beside(batches: Sequence[Batch]) -> list[list[Specimen]]:
+    """Each batch's specimens with their images, if those lie where the label file says or in the same folder."""
     listing = cache(partial(_images_in, meshes=batches[0][1][0].points.shape[1] == 3))
-    repeated, numbers_repeat = set(), False
-    if len(batches) > 1:
-        repeated = _repeated((file.folder, one.name) for file, found in batches for one in found)
-        numbers_repeat = any(
-            map(str.isdecimal, _repeated((file, one.name) for file, found in batches for one in found))
-        )
-    return [
-        one for batch in batches for one in _beside(*batch, listing(batch[0].path.parent), repeated, numbers_repeat)
-    ]
+    places = [(file, one.name) for file, found in batches for one in found] if len(batches) > 1 else []
+    repeated = _repeated((file.folder, name) for file, name in places)
+    numbers_repeat = any(map(str.isdecimal, _repeated(places)))
+    return [list(_beside(file, found, listing(file.path.parent), repeated, numbers_repeat)) for file, found in batches]
 
 
 def _repeated(places: Iterable[tuple[object, str]]) -> set[str]:
@@ -84,7 +100,7 @@ def _beside(
         name = specimen.name
         folder, _, bare = name.rpartition("/")
         # A folder that is absent or has no images spares a look for each file.
-        may_be_there = has_folder(folder) if "/" in name or "\\" in name else near is None or len(near) > 0
+        may_be_there = has_folder(folder) if "/" in name else near is None or len(near) > 0 or "\\" in name
         if may_be_there and is_image_name(name) and os.path.isfile(os.path.join(home, name)):  # noqa: PTH113, PTH118
             yield replace(specimen, name=_below_folder(file, name), image=home / name)
         elif numbers_repeat and name.isdecimal() and name != file.name:

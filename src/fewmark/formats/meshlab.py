@@ -14,7 +14,5 @@ def read(file: LabelFile) -> list[Specimen]:
         raise file.no_landmarks("it has no <point>. Pick some in MeshLab and save them.", root.line)
     points = xml_points(file, dots, "xyz")
     points[[dot.values.get("active") == "0" for dot in dots]] = np.nan
-    meshes = [one.values.get("name") for data in root.below("DocumentData") for one in data.below("DataFileName")]
-    name = next(filter(None, meshes), file.name.removesuffix("_picked_points"))
     scheme = named_or_numbered([dot.values.get("name", "").strip() for dot in dots])
-    return [Specimen(name.replace("\\", "/"), points, scheme, origin=file.at(root.line))]
+    return [Specimen(file.name.removesuffix("_picked_points"), points, scheme, origin=file.at(root.line))]

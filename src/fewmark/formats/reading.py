@@ -33,6 +33,7 @@ def read(
     dimensions: int | None = None,
     pts_origin: int = 1,
     y_up: bool = False,
+    absent: list[str] | None = None,
 ) -> list[Specimen]:
     """The specimens in label files, or in folders of them, all with one scheme.
 
@@ -42,19 +43,24 @@ def read(
     dimensions: 2 or 3, for NTS and MorphoJ files that do not say.
     pts_origin: the coordinate of the first pixel in .pts files: 1 as iBUG and menpo have it, or 0.
     y_up: whether y is counted from the image's bottom, in 2-D files that would otherwise be read with y down.
+    absent: a list that takes the names of specimens whose image is not in `images`. They are left out, not refused.
     """
     given = as_paths(paths)
     if not given or dimensions not in (None, 2, 3) or pts_origin not in (0, 1):
         raise FewmarkError("Give at least one label file, dimensions of 2 or 3, and a .pts origin of 0 or 1.")
     contents = _combined(_read_all(given, dimensions, pts_origin))
     batches: list[Batch] = [(file, found) for _, file, found in contents]
-    specimens = with_images_beside(batches) if images is None else with_images_from(images, batches)
+    paired = with_images_beside(batches) if images is None else with_images_from(images, batches, absent)
+    if not (specimens := [one for found in paired for one in found]):
+        return []
     readers = {reader for reader, _, _ in contents}
     specimens = share_scheme(specimens, all(one.sparse for one in readers), all(one.unordered for one in readers))
     specimens = without_placeholders(_with_y_up(specimens) if y_up else specimens)
     if images is not None:
         specimens = in_pixels(specimens)
-    specimens = on_images(specimens, [reader.ignores_exif for reader, _, found in contents for _ in found])
+    specimens = on_images(
+        specimens, [reader.ignores_exif for (reader, _, _), own in zip(contents, paired) for _ in own]
+    )
     specimens = without_repeats(specimens)
     own = specimens[0].scheme
     if (scheme := read_curves(curves, own) if curves else read_sidecars(given, own)) is not own:

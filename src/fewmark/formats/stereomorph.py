@@ -11,7 +11,7 @@ from fewmark.formats.text import LabelFile, Line, is_number, number
 
 _TAG = re.compile(r"<([\w.]+) +type=(\w+)([^>]*)>([^<]*)", re.IGNORECASE)
 _MATRICES = ("landmarks.pixel", "landmarks", "landmarks.scaled")
-"""In order of preference: in the picture, reconstructed in 3-D, or in the picture and scaled."""
+"""In order of preference: in the picture, reconstructed in 3-D, or in the picture and scaled with y negated."""
 
 
 def recognise(file: LabelFile) -> bool:
@@ -30,8 +30,9 @@ def read(file: LabelFile) -> list[Specimen]:
     if end is None:
         raise file.error(lines[-1][0], f"</{title}> is absent. The file may be cut short: restore it.")
     head, rows = lines[start][0], lines[start + 1 + (settings.get("colnames") == "true") : end]
-    file.check_count(head, file.count(settings.get("nrow", ""), head), len(rows))
-    dimensions = 3 if settings.get("ncol") == "3" else 2
+    if "nrow" in settings:  # early versions leave it out
+        file.check_count(head, file.count(settings["nrow"], head), len(rows))
+    dimensions = 3 if title == "landmarks" and settings.get("ncol") != "2" else 2
     scheme = Scheme.numbered(len(rows))
     if settings.get("rownames") == "true":
         names, rows = _split_names(rows, dimensions)
@@ -42,7 +43,8 @@ def read(file: LabelFile) -> list[Specimen]:
     scaling = number(told["scaling"]) if is_number(told.get("scaling", "none given")) else np.nan
     scale = (scaling if title == "landmarks.pixel" else 1.0) if scaling > 0 else None
     unit = unit_symbol(told.get("scaling.units")) if scale and told.get("scaling.units") != "NA" else None
-    return [Specimen(file.name, file.points(rows, dimensions), scheme, scale=scale, unit=unit, origin=file.at(head))]
+    points = file.points(rows, dimensions) * ((1, -1) if title == "landmarks.scaled" else 1)
+    return [Specimen(file.name, points, scheme, scale=scale, unit=unit, origin=file.at(head))]
 
 
 def _split_names(rows: list[Line], dimensions: int) -> tuple[tuple[str, ...], list[Line]]:
