@@ -25,8 +25,9 @@ def worksheets(file: LabelFile) -> list[LabelFile]:
             with zipfile.ZipFile(file.path) as archive:
                 if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                     raise file.error(None, f"unpacks to more than the limit of {MAX_BYTES // 2**30} GiB. Save as CSV.")
-        with CalamineWorkbook.from_path(file.path, load_merged_cells=False) as book:
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+        with CalamineWorkbook.from_path(file.path) as book:
+            each = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+            sheets = {sheet.name: sheet.to_python(skip_empty_area=False) for sheet in each}
     except (CalamineError, zipfile.BadZipFile, OSError) as error:
         raise file.error(None, f"cannot be opened as a spreadsheet ({error}). Save it again, or as CSV.") from None
     filled = {name: rows for name, rows in sheets.items() if rows}
