@@ -16,7 +16,6 @@ from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
 from fewmark.files import digest
 from fewmark.formats.curves import read_curves
-from fewmark.formats.frames import in_image_frame
 from fewmark.labelling import marks, outlines
 from fewmark.labelling.document import Document, by_image, inner, new_key
 from fewmark.labelling.folder import Folder
@@ -52,15 +51,13 @@ class Start:
             self.document = with_even_curves(self.document)
 
     def _read_labels(self, path: Path) -> None:
-        specimens, source = formats.read(path), _digest([file for _, file in formats.label_files(path)])
+        absent: list[str] = []
+        specimens = formats.read(path, self.folder.root, absent=absent)
+        self._note_absent(path, absent, len(specimens))
+        source = _digest([file for _, file in formats.label_files(path)])
         is_known = source in self.document.sources
         keys = self._keys(path, source, specimens[0].scheme, specimens[0].points.shape[1])
-        names = _names_in(self.folder, specimens)
-        self._note_absent(path, [one.name for one in specimens if one.name not in names], len(names))
-        here = (
-            replace(one, name=name, image=self.folder.paths[name]) for one in specimens if (name := names.get(one.name))
-        )
-        sheets = self.document.conformed(by_image(map(in_image_frame, here)), keys)
+        sheets = self.document.conformed(by_image(specimens), keys)
         if is_known:  # what was located here since is newer
             newer = self.document.predictions
             sheets = {name: sheet for name, sheet in sheets.items() if name not in newer or marks.is_touched(sheet)}
@@ -180,18 +177,13 @@ def adopted(specimens: list[Specimen], path: Path, folder: Folder) -> list[Speci
 
     Only for a file that is opened for the first time: later, a deleted image's labels must not pass to its namesake.
     """
-    names = _names_in(folder, specimens)
-    if specimens and not names:
-        raise FewmarkError(f"{path}: labels none of the images in {folder.root}. Name a new file with -o.")
-    return [replace(one, name=names.get(one.name, one.name)) for one in specimens]
-
-
-def _names_in(folder: Folder, specimens: list[Specimen]) -> dict[str, str]:
-    """The folder's name for each image that it has. Where two paths could mean one image, only its own does."""
     matcher, origins = Matcher(folder.paths), {one.name: one.origin for one in specimens}
     meant = {name: matcher.match(name, origin) for name, origin in origins.items()}
     claims = Counter(meant.values())
-    return {name: match for name, match in meant.items() if match and (match == name or claims[match] == 1)}
+    names = {name: match for name, match in meant.items() if match and (match == name or claims[match] == 1)}
+    if specimens and not names:
+        raise FewmarkError(f"{path}: labels none of the images in {folder.root}. Name a new file with -o.")
+    return [replace(one, name=names.get(one.name, one.name)) for one in specimens]
 
 
 def _as_traced(specimen: Specimen, document: Document) -> Specimen:
