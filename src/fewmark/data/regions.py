@@ -87,7 +87,7 @@ def mesh_paths(scheme: Scheme, path: Path) -> dict[int | None, Path]:
 def region_names(scheme: Scheme) -> dict[int, str]:
     """The name of each label that has one."""
     parts: list[Curve | Surface] = [*scheme.curves, *scheme.surfaces]
-    return {part.label: name for part in parts if part.label and (name := getattr(part, "name", ""))}
+    return {part.label: part.name for part in parts if part.label and part.name}
 
 
 class _Region(NamedTuple):

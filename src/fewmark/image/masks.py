@@ -12,28 +12,62 @@ from fewmark.files import replacing
 from fewmark.image import medical, pictures, tiff
 from fewmark.image.grid import Image
 from fewmark.image.read import is_picture
+from fewmark.image.segments import Names, flattened, header_fields, read_segments
 
 _LOSSLESS = (".png", ".tif", ".tiff")
 _SOFT_EDGE = 4
 """Grey values are a blurred edge, not regions, if at most one in this many equals its neighbours."""
 
 
-def read_mask(path: AnyPath) -> Image:
+def read_mask(path: AnyPath, names: Names | None = None) -> Image:
     """A mask, with unsigned whole labels as its pixels.
 
-    0/255, black and white in a palette, probabilities and a blurred or JPEG edge all come out as 0/1.
+    0/255, black and white in a palette, probabilities and a blurred or JPEG edge all come out as 0/1, and so does a
+    dark object on a white ground. A Slicer segmentation's segments take the labels that they have in `names`.
     """
     path = Path(path)
-    if not is_picture(path):
-        stored = medical.read_stored(path)
-        if stored.pixels.ndim == len(stored.affine):
-            raise FewmarkError(f"{path}: has {stored.pixels.shape[-1]} layers. Export it as a single label map.")
-        return replace(stored, pixels=to_labels(stored.pixels, path))
-    return Image(to_labels(_read_values(path), path), np.eye(3))
+    if is_picture(path):
+        return Image(to_labels(_read_values(path), path), np.eye(3))
+    stored = medical.read_stored(path)
+    if segments := read_segments(path):
+        layers = stored.pixels.reshape(*stored.sizes[::-1], -1)
+        return replace(stored, pixels=flattened(layers, segments, names or {}, path))
+    if stored.pixels.ndim == len(stored.affine):
+        raise FewmarkError(f"{path}: has {stored.pixels.shape[-1]} layers. Export it as a single label map.")
+    return replace(stored, pixels=to_labels(stored.pixels, path))
+
+
+def on_grid(mask: Image, like: Image) -> Image:
+    """A mask on the grid of its image, from which a segmentation's may be cropped or refined."""
+    from scipy.ndimage import affine_transform
+
+    if mask.sizes == like.sizes and np.allclose(mask.affine, like.affine):
+        return mask
+    indices = mask.to_index @ like.affine
+    return replace(
+        like, pixels=affine_transform(mask.pixels.T, indices, 0, like.sizes, order=0, mode="grid-constant").T
+    )
 
 
 def to_labels(values: Array, name: object) -> Array:
     """(y, x) or (z, y, x) numbers to labels, by the rules of `read_mask`."""
+    labels = _whole_numbers(values, name)
+    if not (ground := _ground(labels)):
+        return labels
+    # Whatever surrounds everything is the background. What was 0 is then an object.
+    is_binary = not np.any((labels != 0) & (labels != ground))
+    return np.where(labels == ground, 0, np.where(labels == 0, 1 if is_binary else ground, labels)).astype(labels.dtype)
+
+
+def _ground(values: Array) -> int:
+    """The value that fills nearly all of the frame, but not everything; otherwise 0."""
+    frame = np.concatenate([values.take([0, -1], axis).ravel() for axis in range(values.ndim)])
+    corners = values[np.ix_(*[[0, -1]] * values.ndim)]
+    usual = np.sort(frame)[len(frame) // 2]
+    return int(usual) if min(np.mean(frame == usual), np.mean(corners == usual)) >= 0.75 and np.ptp(values) else 0
+
+
+def _whole_numbers(values: Array, name: object) -> Array:
     if values.dtype.kind == "f":
         values = np.nan_to_num(values, posinf=0, neginf=0)
     top = values.max()
@@ -48,8 +82,8 @@ def to_labels(values: Array, name: object) -> Array:
     return np.ascontiguousarray(values, np.min_scalar_type(round(float(top))))
 
 
-def write_mask(labels: Array, like: Image, path: AnyPath) -> None:
-    """Write labels that lie on the grid of `like`, in the format of the path's ending."""
+def write_mask(labels: Array, like: Image, path: AnyPath, names: Names | None = None) -> None:
+    """Write labels that lie on the grid of `like`, in the format of the path's ending. NRRD keeps their names."""
     name = Path(path).name.lower()
     allowed = medical.VOLUME_ENDINGS[:3] + (".mha",) + _LOSSLESS * (labels.ndim == 2)
     if not name.endswith(allowed):
@@ -59,7 +93,7 @@ def write_mask(labels: Array, like: Image, path: AnyPath) -> None:
         if name.endswith(_LOSSLESS):
             _as_picture(labels).save(scratch)
         else:
-            medical.write_volume(labels, like, scratch)
+            medical.write_volume(labels, like, scratch, header_fields(names or {}))
 
 
 def check_same_grid(mask: Image, image: Image, mask_name: object, image_name: object) -> None:
@@ -72,6 +106,15 @@ def check_same_grid(mask: Image, image: Image, mask_name: object, image_name: ob
         f"{mask_name}: its grid ({_describe(mask)}) is not that of {image_name} ({_describe(image)}). "
         "Export the mask on its image's grid."
     )
+
+
+def check_within(mask: Image, image: Image, mask_name: object, image_name: object) -> None:
+    """Refuse a segmentation that lies mostly outside its image. Its grid may be any."""
+    middle = image.to_indices(mask.corners.mean(axis=0)) if mask.dimensions == image.dimensions else -np.ones(1)
+    if (middle < 0).any() or (middle > image.sizes).any():
+        raise FewmarkError(
+            f"{mask_name}: lies at {_describe(mask)}, outside {image_name} ({_describe(image)}). Is it that image's?"
+        )
 
 
 def _describe(image: Image) -> str:
@@ -115,7 +158,7 @@ def _picture_values(picture: PIL.Image.Image, name: object) -> Array:
         return opaque.view(np.uint8)
     if (rgb == rgb[..., :1]).all():
         return rgb[..., 0]
-    return _colour_values(rgb)
+    return _colour_values(255 - rgb if _ground(rgb.min(axis=-1)) == 255 else rgb)
 
 
 def _palette_values(picture: PIL.Image.Image) -> Array:
