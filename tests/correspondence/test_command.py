@@ -96,3 +96,11 @@ def test_without_the_extra_the_message_says_how_to_get_it(tmp_path, cli, monkeyp
     monkeypatch.setitem(sys.modules, "trimesh", None)
     (tmp_path / "a.ply").touch()
     assert ".[medical]" in cli("correspond", tmp_path, "-o", tmp_path / "out.csv").err
+
+
+def test_a_broken_mesh_is_named_and_the_rest_are_done(tmp_path, cli):
+    trimesh.creation.icosphere(2).apply_scale([1, 2, 3]).export(tmp_path / "whole.ply")
+    (tmp_path / "cut.ply").write_bytes((tmp_path / "whole.ply").read_bytes()[:900])
+    run = cli("correspond", tmp_path, "-o", tmp_path / "out.csv", "--points", 100)
+    assert run.code == 1 and "cut.ply" in run.err
+    assert [one.name for one in read(tmp_path / "out.csv")] == ["whole.ply"]

@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 import trimesh
 from correspondence.known_shapes import error, grid, lobed, mask_of, masks_and_maps, oval
+from meshes.bones import bone
 from scipy import ndimage
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 from skimage.measure import marching_cubes
 
@@ -217,3 +219,24 @@ def test_hippocampi_are_reproduced(shared):
 def test_camels_are_reproduced(shared):
     result = correspond(sorted((shared / "data/silhouettes/camel").iterdir())[:6])
     assert all(fit.dice > 0.95 and not fit.folds for fit in result.fidelities)
+
+
+@pytest.mark.parametrize("keeps", [[(0, 1), (0, 1), (0, 0.7)], [(0.3, 1), (0, 1), (0.35, 1)]])
+def test_a_whole_bone_is_not_squeezed_onto_a_fragment(keeps):
+    bones = [bone(seed, keep) for seed, keep in enumerate(keeps)]
+    result = correspond([mesh for mesh, _, _ in bones], points=600)
+    nearest = cdist(bones[1][1], result.specimens[1].points).argmin(axis=1)
+    for specimen, (_, tips, kept) in zip(result.specimens, bones):
+        gaps = np.linalg.norm(specimen.points[nearest] - tips, axis=1)
+        assert np.isnan(gaps[~kept]).all() and gaps[kept].max() < 12  # of 450 mm, between vertices 10 mm apart
+    assert sum("lacks a part" in note for note in result.notes) == sum(keep != (0, 1) for keep in keeps)
+
+
+def test_small_and_thin_labels_get_the_vertices_that_they_need():
+    def organs(x):
+        sheet = (np.abs(x[..., 2] - 0.12) < 0.04) & ball((-0.2, 0, 0), 0.4)(x)
+        return np.where(ball((0.55, 0, 0), 0.1)(x), 3, np.where(sheet, 2, 1)) * oval(x * [1, 0.8, 0.6])
+
+    result = correspond([mask_of(organs, grid(3, 56, 1))])
+    assert min(result.fidelities[0].label_dices.values()) > 0.9
+    assert "labels are poorly reproduced: " in " ".join(correspond([mask_of(organs, grid(3, 56, 1))], points=50).notes)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fewmark.cli.console import note, progress_bars
+from fewmark.cli.console import Force, note, progress_bars
 from fewmark.wording import counted
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def command(
     output: Annotated[Path, typer.Option("--output", "-o", help="The landmarks to write, as CSV.")],
     images: Annotated[Path | None, typer.Option(help="Name the rows after these images, to train on them.")] = None,
     points: Annotated[
-        int | None, typer.Option(help="About how many landmarks. By default 64-256, or 1200 in 3-D.")
+        int | None, typer.Option(help="About how many landmarks. By default 64-256, or from 1200 in 3-D.")
     ] = None,
     mirror: Annotated[bool, typer.Option(help="Whether some specimens may be mirror images of the rest.")] = True,
     merge: Annotated[bool, typer.Option("--merge", help="Treat all of a mask's labels as one.")] = False,
@@ -29,6 +29,7 @@ def command(
         bool | None, typer.Option("--closed/--open", help="What contours are. By default, closed if their ends meet.")
     ] = None,
     jobs: Annotated[int | None, typer.Option(help="How many cores to use. By default all.")] = None,
+    force: Force = False,
 ) -> None:
     """Turn masks, contours or meshes into landmarks that correspond, with their curves or faces."""
     from fewmark import files, formats
@@ -41,7 +42,7 @@ def command(
         raise FewmarkError(f"{output}: must end in .csv. `fewmark convert` makes other formats from it.")
     read = [path for _, path in input_files(inputs)]
     for path in (output, sidecar(output)):
-        files.check_output(path, _COMMAND, read)
+        files.check_output(path, _COMMAND, read, force=force)
     with progress_bars() as progress:
         result = correspond(
             inputs, images, points=points, mirror=mirror, merge=merge, closed=closed, jobs=jobs, progress=progress
@@ -56,6 +57,8 @@ def command(
         note(message)
     landmarks, specimens = counted(len(result.mean), "landmark"), counted(len(result.specimens), "specimen")
     print(f"\nWrote {landmarks} on {specimens} to {output}, and how they are joined to {sidecar(output)}.")
+    if result.unread:
+        raise typer.Exit(1)
 
 
 def _show_specimens(result: "Correspondence") -> None:

@@ -1,7 +1,7 @@
 """The outline or surface of one object, and even samples of it."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -9,12 +9,12 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.geometry.boundary import face_normals, rim, sum_at_vertices, unique_edges, unit
 from fewmark.geometry.pose import Pose
+from fewmark.geometry.samples import Samples, spread_over
 
 RIM = -1
 """The group of samples along the edge of an open surface."""
 
 _RIM_SHARE = 0.08
-_PLASTIC = np.array([0.7548776662466927, 0.5698402909980532])  # steps that spread points evenly over a square
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,23 +47,6 @@ class Part:
 
 
 @dataclass(frozen=True, eq=False)
-class Samples:
-    """Oriented points. Only those of one group may match each other."""
-
-    points: Array
-    normals: Array
-    groups: Array
-    sided: bool = True
-    """False for open curves, whose normals may point either way."""
-
-    def __getitem__(self, which: Array | slice) -> "Samples":
-        return Samples(self.points[which], self.normals[which], self.groups[which], self.sided)
-
-    def moved(self, pose: Pose) -> "Samples":
-        return replace(self, points=pose(self.points), normals=self.normals @ pose.matrix.T / pose.scale)
-
-
-@dataclass(frozen=True, eq=False)
 class Boundary:
     """Curves in 2-D or surfaces in 3-D. Surfaces that touch share the vertices between them."""
 
@@ -82,15 +65,22 @@ class Boundary:
     def faces(self) -> Array:
         return np.concatenate([part.faces for part in self.parts])
 
-    @property
+    @cached_property
     def extent(self) -> float:
         """Its length in 2-D, its area in 3-D."""
         return float(np.linalg.norm(face_normals(self.points, self.faces), axis=1).sum())
 
-    @property
+    @cached_property
     def topology(self) -> tuple[tuple[int, int, bool], ...]:
         """Each part's label, Euler characteristic and whether it is closed."""
         return tuple(sorted((part.label, _euler(part), part.closed) for part in self.parts))
+
+    @cached_property
+    def proportions(self) -> Array:
+        """The logarithms of its spreads along the principal axes and of its extent, at unit size."""
+        standard = self.moved(self.standardising())
+        spreads = np.linalg.eigvalsh(np.cov(standard.sample(1500, with_rim=False).points.T))
+        return np.log(np.append(np.maximum(spreads, 1e-6) ** 0.5, standard.extent))
 
     def only(self, labels: Collection[int]) -> "Boundary":
         return Boundary(self.points, tuple(part for part in self.parts if part.label in labels))
@@ -110,8 +100,8 @@ class Boundary:
         radius = np.average(moments, weights=weights) ** 0.5
         return Pose(np.eye(d) / radius, -centre / radius)
 
-    def sample(self, count: int, with_rim: bool = True) -> Samples:
-        """About `count` samples, spread by area with no randomness, and a few more along any rim."""
+    def sample(self, count: int, with_rim: bool = True, least: Mapping[int, int] | None = None) -> Samples:
+        """About `count` samples spread by area, or the `least` for a label; and a few more along any rim."""
         points, normals, groups = [], [], []
         for part in self.parts:
             vectors = face_normals(self.points, part.faces)
@@ -120,8 +110,10 @@ class Boundary:
             if with_rim and len(part.rim_faces):
                 batches.append((part.rim_faces[:, :2], _conormals(self.points, part.rim_faces), RIM, _RIM_SHARE))
             for cells, directions, group, portion in batches:
-                chosen, weights = _spread(np.linalg.norm(directions, axis=1), max(8, round(count * portion)), cells)
-                points.append(np.einsum("sc,scd->sd", weights, self.points[cells[chosen]]))
+                sizes = np.linalg.norm(directions, axis=1)
+                wanted = max((least or {}).get(group, 8), round(count * portion))
+                places, chosen = spread_over(self.points, cells, sizes, wanted)
+                points.append(places)
                 normals.append(unit(directions[chosen]))
                 groups.append(np.full(len(chosen), group))
         sided = self.dimensions == 3 or all(part.closed for part in self.parts)
@@ -152,16 +144,3 @@ def _euler(part: Part) -> int:
 def _conormals(points: Array, rim_faces: Array) -> Array:
     """Vectors that leave the surface across its rim, each as long as its edge."""
     return np.cross(points[rim_faces[:, 1]] - points[rim_faces[:, 0]], unit(face_normals(points, rim_faces)))
-
-
-def _spread(sizes: Array, count: int, cells: Array) -> tuple[Array, Array]:
-    """Which cell each of `count` samples falls in, and its barycentric weights there."""
-    ends = np.cumsum(sizes)
-    along = (np.arange(count) + 0.5) * ends[-1] / count
-    chosen = np.searchsorted(ends, along)
-    if cells.shape[1] == 2:
-        left = (ends[chosen] - along) / sizes[chosen]
-        return chosen, np.column_stack([left, 1 - left])
-    square = (0.5 + np.arange(count)[:, None] * _PLASTIC) % 1
-    square = np.where(square.sum(axis=1, keepdims=True) > 1, 1 - square, square)
-    return chosen, np.column_stack([square, 1 - square.sum(axis=1)])

@@ -1,6 +1,6 @@
 """How well landmarks stand for each specimen, and how good a model they make (Davies et al. 2002)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -30,6 +30,8 @@ class Fidelity:
     """Flipped triangles, or crossings of a curve with itself."""
     dice: float | None = None
     """Against the mask as it was given, all labels together."""
+    label_dices: dict[int, float] = field(default_factory=dict)
+    """The same for each of its labels."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,10 +46,17 @@ class ModelQuality:
     """The mean distance from a random shape of the model to the nearest specimen."""
 
 
-def fidelity(found: Boundary, given: Boundary, overlap: float | None) -> Fidelity:
+def fidelity(found: Boundary, given: Boundary, masks: tuple[Array, Array] | None) -> Fidelity:
+    """masks: the two as label images, where the specimen came as one."""
     residual = float(_mean_distance(found, given) + _mean_distance(given, found)) / 2
     folds = crossings(found) if found.dimensions == 2 else int(flipped(found).sum())
-    return Fidelity(residual, 100 * residual / diagonal(given.points), folds, overlap)
+    percent = 100 * residual / diagonal(given.points)
+    if masks is None:
+        return Fidelity(residual, percent, folds)
+    either = np.logical_or(*masks)
+    ours, theirs = (mask[either] for mask in masks)
+    dices = {label: dice(ours == label, theirs == label) for label in sorted(given.labels)}
+    return Fidelity(residual, percent, folds, dice(ours, theirs), dices)
 
 
 def dice(first: Array, second: Array) -> float:

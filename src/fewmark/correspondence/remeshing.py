@@ -1,16 +1,23 @@
-"""A boundary redrawn with a given number of evenly spaced vertices."""
+"""A boundary redrawn with a given number of vertices, evenly spaced within each label."""
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components, dijkstra
-from scipy.spatial import KDTree
 
 from fewmark.arrays import Array
 from fewmark.correspondence.boundary import Boundary, Part
 from fewmark.correspondence.meshes import graph
-from fewmark.geometry.boundary import directed_edges, face_normals, ring, sum_at_vertices, unique_edges
+from fewmark.geometry.boundary import directed_edges, face_normals, ring, signed_volume, sum_at_vertices, unique_edges
+from fewmark.geometry.spreading import far_apart
 
-_FEWEST_ON_A_CURVE = 8
+USUAL_VERTICES = 1200
+_FEWEST_ON_A_CURVE, _FEWEST_ON_A_PIECE, _FEWEST_ON_A_LABEL = 8, 12, 200
+_DEEP = 0.7
+"""A label's vertices are at most this far apart, in units of its depth."""
+_MOST_GRADING = 2.2
+"""Between the widest spacing and the closest. Triangles fold where fine meets coarse."""
+_CELL_AREA = 0.866
+"""Round each vertex, in square spacings."""
 _MOST_CANDIDATES = 20_000
 
 
@@ -27,17 +34,6 @@ def along(line: Array, closed: bool, fractions: Array) -> Array:
     return np.column_stack([np.interp(wanted, distance, coordinate) for coordinate in line.T])
 
 
-def farthest_points(points: Array, count: int, taken: Array | None = None) -> Array:
-    """The indices of up to `count` of (n, d) points, each as far as can be from those before and from `taken`."""
-    columns = np.ascontiguousarray(points.T, np.float32)
-    gaps = np.full(len(points), np.inf) if taken is None or not len(taken) else KDTree(taken).query(points)[0] ** 2
-    chosen: list[np.intp] = []
-    while len(chosen) < count and gaps[index := gaps.argmax()] > 0:
-        chosen.append(index)
-        np.minimum(gaps, ((columns - columns[:, index, None]) ** 2).sum(axis=0), out=gaps)
-    return np.array(chosen, int)
-
-
 def _redraw_curves(boundary: Boundary, count: int) -> Boundary:
     lengths = np.array([Boundary(boundary.points, (part,)).extent for part in boundary.parts])
     shares = np.diff(np.rint(np.append(0, np.cumsum(lengths)) / lengths.sum() * count)).astype(int)
@@ -50,30 +46,70 @@ def _redraw_curves(boundary: Boundary, count: int) -> Boundary:
     return Boundary(np.concatenate(lines), tuple(parts))
 
 
+def needed_vertices(boundary: Boundary) -> int:
+    """How many give each label of a surface the spacing that it needs."""
+    return round(_vertex_count(boundary, _spacings(boundary)))
+
+
+def _spacings(boundary: Boundary) -> Array:
+    """Between the vertices of each part. Among several labels, a small or thin one needs them closer."""
+    usual = (_areas(boundary.points, _each_once(boundary.faces)).sum() / USUAL_VERTICES / _CELL_AREA) ** 0.5
+    spacings = np.full(len(boundary.parts), usual)
+    for index, part in enumerate(boundary.parts if len(boundary.labels) > 1 else ()):
+        area = _areas(boundary.points, part.faces).sum()
+        depth = 3 * abs(signed_volume(boundary.points, part.faces)) / area  # a ball's radius
+        spacings[index] = np.clip(min(_DEEP * depth, (area / _FEWEST_ON_A_LABEL / _CELL_AREA) ** 0.5), usual / 8, usual)
+    return np.minimum(spacings, _MOST_GRADING * spacings.min())
+
+
+def _at_vertices(boundary: Boundary, spacings: Array) -> Array:
+    """(n,) the least spacing of the parts that meet at each vertex."""
+    least = np.full(len(boundary.points), spacings.max())
+    for part, spacing in zip(boundary.parts, spacings):
+        least[part.vertices] = np.minimum(least[part.vertices], spacing)
+    return least
+
+
+def _vertex_count(boundary: Boundary, spacings: Array) -> float:
+    sheets = _each_once(boundary.faces)
+    local = _at_vertices(boundary, spacings)[sheets].max(axis=1)
+    return float(np.sum(_areas(boundary.points, sheets) / local**2) / _CELL_AREA)
+
+
+def _areas(points: Array, faces: Array) -> Array:
+    return np.linalg.norm(face_normals(points, faces), axis=1)
+
+
 def _redraw_surfaces(boundary: Boundary, count: int) -> Boundary:
     """The dual of a centroidal Voronoi diagram drawn on the surface itself, so thin parts keep both their sides."""
-    area = np.linalg.norm(face_normals(boundary.points, _each_once(boundary.faces)), axis=1).sum()
-    spacing = (area / count / 0.866) ** 0.5
-    fine = _subdivided(boundary, spacing / 2.5)
-    cells = _voronoi(fine, count, spacing)
+    spacings = _spacings(boundary)
+    spacings *= (_vertex_count(boundary, spacings) / count) ** 0.5
+    fine = _subdivided(boundary, spacings / 2.5)
+    cells = _voronoi(fine, count, spacings)
     duals = _unpinched([_dual(cells[part.faces]) for part in fine.parts])
     used = np.unique(np.concatenate(duals))
     parts = (Part(part.label, np.searchsorted(used, dual)) for part, dual in zip(fine.parts, duals) if len(dual))
     return Boundary(fine.points[used], tuple(parts))
 
 
-def _voronoi(fine: Boundary, count: int, spacing: float) -> Array:
+def _voronoi(fine: Boundary, count: int, spacings: Array) -> Array:
     """The seed of each vertex's cell, after Lloyd's relaxation. A crease is divided among its own seeds alone."""
-    points, sheets = fine.points, _each_once(fine.faces)
+    points, sheets, local = fine.points, _each_once(fine.faces), _at_vertices(fine, spacings)
     edges, which = unique_edges(sheets)
-    lengths = np.linalg.norm(points[edges[:, 0]] - points[edges[:, 1]], axis=1) + 1e-9 * spacing
+    lengths = np.linalg.norm(points[edges[:, 0]] - points[edges[:, 1]], axis=1) / local[edges].max(axis=1) + 1e-9
     # A rim has one sheet. Where labels meet there are three or more, and some of them belong to two parts.
     around, with_copies = np.bincount(which), np.bincount(unique_edges(fine.faces)[1])
     creased = (around == 1) | ((around > 2) & (with_copies > around))
     surface, creases = graph(edges, lengths, len(points)), graph(edges[creased], lengths[creased], len(points))
-    areas = sum_at_vertices(np.linalg.norm(face_normals(points, sheets), axis=1)[:, None], sheets, len(points))[:, 0]
-    fixed = _crease_seeds(points, creases, min(round(lengths[creased].sum() / spacing), count // 2))
-    seeds = _first_seeds(fine, fixed, count, connected_components(surface)[1])
+    areas = sum_at_vertices(_areas(points, sheets)[:, None], sheets, len(points))[:, 0] / local**2
+    parts = [fine.parts[index].vertices for index in np.argsort(spacings, kind="stable")]
+    fixed = _crease_seeds(points, creases, parts, min(round(lengths[creased].sum()), count // 2))
+    pieces = connected_components(surface)[1]
+    seeds = fixed
+    for vertices in parts + [np.flatnonzero(pieces == piece) for piece in np.unique(pieces)]:
+        seeds = _seeded(points, seeds, vertices, _FEWEST_ON_A_PIECE)
+    for vertices in parts:
+        seeds = _seeded(points, seeds, vertices, count * areas[vertices].sum() / areas.sum())
     for _ in range(8):
         cells = _cells(surface, seeds)
         seeds = np.union1d(fixed, _centres(points, areas, np.where(np.isin(cells, fixed), -1, cells)))
@@ -84,11 +120,12 @@ def _voronoi(fine: Boundary, count: int, spacing: float) -> Array:
     return np.where(on_creases >= 0, on_creases, cells)
 
 
-def _crease_seeds(points: Array, creases: sparse.csr_array, count: int) -> Array:
+def _crease_seeds(points: Array, creases: sparse.csr_array, parts: list[Array], count: int) -> Array:
     """Even along the creases, with one wherever several meet."""
-    degrees = np.diff(creases.indptr)
-    corners, others = np.flatnonzero(degrees > 2)[: count // 2], np.flatnonzero(degrees)
-    seeds = np.union1d(corners, others[farthest_points(points[others], count - len(corners), points[corners])])
+    degrees, lengths = np.diff(creases.indptr), creases.sum(axis=1)
+    seeds = corners = np.flatnonzero(degrees > 2)[: count // 2]
+    for vertices in parts if count else ():
+        seeds = _seeded(points, seeds, vertices[degrees[vertices] > 0], count * lengths[vertices].sum() / lengths.sum())
     for _ in range(4 if len(seeds) else 0):
         cells = _cells(creases, seeds)
         seeds = np.union1d(
@@ -109,15 +146,11 @@ def _unpinched(parts: list[Array]) -> list[Array]:
     return parts
 
 
-def _first_seeds(fine: Boundary, fixed: Array, count: int, pieces: Array) -> Array:
-    """Spread over the whole, with enough on each part and on each piece to give it a surface."""
-    seeds = fixed
-    for vertices in [part.vertices for part in fine.parts] + [np.flatnonzero(pieces == k) for k in np.unique(pieces)]:
-        own = np.intersect1d(seeds, vertices)
-        seeds = np.union1d(seeds, vertices[farthest_points(fine.points[vertices], 12 - len(own), fine.points[own])])
-    candidates = np.arange(0, len(fine.points), 1 + len(fine.points) // max(_MOST_CANDIDATES, 8 * count))
-    more = farthest_points(fine.points[candidates], count - len(seeds), fine.points[seeds])
-    return np.union1d(seeds, candidates[more])
+def _seeded(points: Array, seeds: Array, vertices: Array, wanted: float) -> Array:
+    """The seeds, with more spread over these vertices until `wanted` lie among them."""
+    own = np.intersect1d(seeds, vertices)
+    candidates = vertices[:: 1 + len(vertices) // max(_MOST_CANDIDATES, 8 * round(wanted))]
+    return np.union1d(seeds, candidates[far_apart(points[candidates], round(wanted) - len(own), taken=points[own])])
 
 
 def _cells(links: Array, seeds: Array) -> Array:
@@ -151,16 +184,18 @@ def _each_once(faces: Array) -> Array:
     return faces[order[np.append(True, np.diff(ordered[order], axis=0).any(axis=1))]]
 
 
-def _subdivided(boundary: Boundary, longest: float) -> Boundary:
-    """Edges halved until none is longer than `longest`, the longest of each triangle first."""
+def _subdivided(boundary: Boundary, longest: Array) -> Boundary:
+    """Edges halved until none is longer than its parts' `longest`, the longest of each triangle first."""
     points, faces = boundary.points, boundary.faces
     owner = np.repeat(np.arange(len(boundary.parts)), [len(part.faces) for part in boundary.parts])
     while True:
         edges, which = unique_edges(faces)
-        lengths = np.linalg.norm(points[edges[:, 0]] - points[edges[:, 1]], axis=1)
-        if lengths.max() <= longest:
+        limits = np.full(len(edges), np.inf)
+        np.minimum.at(limits, which, longest[owner].repeat(3))
+        lengths = np.linalg.norm(points[edges[:, 0]] - points[edges[:, 1]], axis=1) / limits
+        if lengths.max() <= 1:
             return Boundary(points, tuple(Part(p.label, faces[owner == k]) for k, p in enumerate(boundary.parts)))
-        long = lengths > max(longest, lengths.max() / 2)
+        long = lengths > max(1, lengths.max() / 2)
         middles = np.where(long, len(points) + np.cumsum(long) - 1, -1)[which].reshape(-1, 3)
         points = np.concatenate([points, points[edges[long]].mean(axis=1)])
         for _ in range(3):

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +22,10 @@ from fewmark.errors import FewmarkError
 from fewmark.formats.reading import label_files
 from fewmark.geometry.mesh import Mesh
 from fewmark.image.grid import Image
-from fewmark.image.masks import check_same_grid, read_mask, to_labels
+from fewmark.image.masks import check_same_grid, check_within, read_mask, to_labels
 from fewmark.image.mesh_files import MESH_ENDINGS, is_mesh, read_mesh
 from fewmark.image.read import IMAGE_ENDINGS, read_image
+from fewmark.image.segments import Names, numbered, read_segments
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,8 @@ class Source:
     notes: Sequence[str] = ()
     mask: Callable[[], Image] | None = None
     """Reads its mask again, since a group of whole volumes may not fit in memory."""
+    names: Names = field(default_factory=dict)
+    """Of the group's labels."""
 
     @property
     def where(self) -> str:
@@ -43,6 +47,10 @@ class Source:
 
 
 Loader = Callable[[], Source]
+
+
+class BrokenMesh(FewmarkError):
+    """One file of a group cannot be used, which need not stop the others."""
 
 
 def input_files(paths: AnyPath | Iterable[AnyPath]) -> list[tuple[str, Path]]:
@@ -66,7 +74,10 @@ def from_files(
     named = [_named(name, path) for name, path in files]
     if images is not None:
         named = _with_images(named, files, Path(images))
-    return [partial(_from_file, specimen, path, merge) for specimen, (_, path) in zip(named, files)]
+    segments = [read_segments(path) for _, path in files]
+    # Where each file has one segment, they are the same thing by whatever name.
+    names = numbered(chain(*segments) if max(map(len, segments)) > 1 else list(chain(*segments))[:1], {})
+    return [partial(_from_file, specimen, path, merge, names) for specimen, (_, path) in zip(named, files)]
 
 
 def from_objects(objects: Sequence[Any], merge: bool, closed: bool | None) -> list[Loader]:
@@ -100,8 +111,10 @@ def _with_images(named: list[Specimen], files: list[tuple[str, Path]], folder: P
     matcher, paired = Matcher(by_stem), []
     taken: dict[tuple[str, Path], Path] = {}
     for specimen, (name, path) in zip(named, files):
-        stem = name[:-4] if name.lower().endswith(MESH_ENDINGS) else without_ending(name)
+        stem = without_ending(name)
         candidates = by_stem.get(matcher.match(stem, str(path)) or "", [])
+        if not candidates and is_mesh(path) and path.resolve().is_relative_to(folder.resolve()):
+            candidates = [(name, path)]  # a mesh can be its own image
         if not candidates:
             raise FewmarkError(f"{path}: has no image called {stem!r} in {folder}. Give each its image's name.")
         if len(candidates) > 1:
@@ -112,17 +125,23 @@ def _with_images(named: list[Specimen], files: list[tuple[str, Path]], folder: P
     return paired
 
 
-def _from_file(specimen: Specimen, path: Path, merge: bool) -> Source:
+def _from_file(specimen: Specimen, path: Path, merge: bool, names: Names) -> Source:
     if is_mesh(path):
-        return _from_mesh(specimen, read_mesh(path))
-    return _from_mask(specimen, partial(read_mask, path), merge)
+        try:
+            return _from_mesh(replace(specimen, image=specimen.image or path), read_mesh(path))
+        except FewmarkError as error:
+            raise BrokenMesh(*error.args) from error
+    check = check_within if read_segments(path) else check_same_grid
+    return replace(_from_mask(specimen, partial(read_mask, path, names), merge, check), names={} if merge else names)
 
 
 def _from_mesh(specimen: Specimen, mesh: Mesh) -> Source:
     return Source(specimen, *repair(mesh, specimen.origin))
 
 
-def _from_mask(specimen: Specimen, read: Callable[[], Image], merge: bool) -> Source:
+def _from_mask(
+    specimen: Specimen, read: Callable[[], Image], merge: bool, check: Callable[..., None] = check_same_grid
+) -> Source:
     def load() -> Image:
         mask = read()
         return replace(mask, pixels=(mask.pixels > 0).view(np.uint8)) if merge else mask
@@ -131,7 +150,7 @@ def _from_mask(specimen: Specimen, read: Callable[[], Image], merge: bool) -> So
     spacing = mask.spacing
     if specimen.image is not None:
         image = read_image(specimen.image, colour=False)
-        check_same_grid(mask, image, specimen.origin, specimen.image)
+        check(mask, image, specimen.origin, specimen.image)
         spacing = image.spacing
     if spacing and np.isclose(*spacing):
         specimen = replace(specimen, scale=spacing[0], unit="mm")

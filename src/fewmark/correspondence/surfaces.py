@@ -9,8 +9,8 @@ from scipy.sparse.linalg import splu
 from fewmark.arrays import Array
 from fewmark.correspondence.boundary import Boundary
 from fewmark.correspondence.meshes import neighbour_means
-from fewmark.correspondence.warping import Matcher
 from fewmark.geometry.boundary import face_normals, sum_at_vertices, surface_normals, unit
+from fewmark.geometry.deformation import Matcher
 
 _STIFFNESSES = (8.0, 2.0, 0.6, 0.2)
 _PASSES = 3
@@ -19,7 +19,10 @@ _PASSES = 3
 def settle(warped: Boundary, target: Boundary) -> Array:
     """(n, 3) vertices on `target`, by the displacement from `warped` that varies least from vertex to vertex."""
     count, means = len(warped.points), neighbour_means(warped)
-    dense, sparser = target.sample(5 * count), target.sample(2 * count)
+    dense, sparser = (
+        target.sample(times * count, least={part.label: times * len(part.vertices) // 2 for part in warped.parts})
+        for times in (5, 2)
+    )
     spacing = (target.extent / count) ** 0.5
     onto_target, points = Matcher(dense, spacing), warped.points
     identity, smooth_normals = sparse.eye_array(count), warped.at_vertices()[1].normals

@@ -11,11 +11,13 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.correspondence import outlines, surfaces
 from fewmark.correspondence.boundary import Boundary
+from fewmark.correspondence.fragments import Whole
 from fewmark.correspondence.meshes import smoothed
-from fewmark.correspondence.posing import Candidate, PoseSearch, chain, choose, has_two_hands
+from fewmark.correspondence.posing import Candidate, Poser, choose, has_two_hands
 from fewmark.correspondence.remeshing import remesh
-from fewmark.correspondence.warping import Basis, Pliable, fit_warp
+from fewmark.geometry.deformation import Basis, Pliable, fit_warp
 from fewmark.geometry.pose import Pose, fit_pose
+from fewmark.geometry.pose_search import chain
 from fewmark.workers import Progress, in_threads
 
 Item = TypeVar("Item")
@@ -45,7 +47,7 @@ class Template:
         self.boundary = boundary.moved(boundary.standardising())
         self._basis = Basis.over(self.boundary.sample(2000).points)
         self._modes = self._basis(self.boundary.points)
-        self._search = PoseSearch(self.boundary, self._basis)
+        self._search = Poser(self.boundary, self._basis)
         self._pliable = Pliable.of(self.boundary.sample(_WARP_SAMPLES), self._basis)
 
     def poses(self, specimen: Boundary, mirror: bool) -> list[Candidate]:
@@ -69,6 +71,14 @@ class Template:
             points = surfaces.settle(warped, target)
             points[~np.isin(np.arange(len(points)), shared.faces)] = np.nan
         return Placement(pose.inverse()(points), pose.mirrored)
+
+    def place_fragment(self, specimen: Boundary, mirror: bool) -> Placement:
+        whole = Whole(self.boundary)
+        if (fragment := whole.fragment(specimen, mirror)) is None:
+            return self.place(specimen, min(self.poses(specimen, mirror), key=lambda one: one.cost).pose)
+        warped, lost = whole.part(fragment)
+        points = fragment.pose.inverse()(surfaces.settle(warped, specimen.moved(fragment.pose)))
+        return Placement(np.where(lost[:, None], np.nan, points), fragment.pose.mirrored)
 
     def mean(self, placements: Sequence[Placement]) -> Boundary:
         """The mean of the placements, each brought to the template's pose."""
@@ -97,18 +107,40 @@ def register(specimens: Sequence[Boundary], count: int, mirror: bool, each: Runn
     """The group's mean with about `count` vertices, and where they lie on each specimen.
 
     The most typical specimen is carried onto the others; their mean is meshed afresh and carried onto them all.
+    Fragments have no say in the mean.
     """
-    template, folded = _first_mean(_by_typicality(specimens), count, mirror, each)
-    candidates = each("Aligning", partial(template.poses, mirror=mirror), specimens)
-    poses = choose(candidates)
-    if (folded or any(pose.mirrored for pose in poses)) and not has_two_hands(candidates):
-        return register(specimens, count, False, each)
-    placements = each("Fitting", lambda pair: template.place(*pair), list(zip(specimens, poses)))
-    mean = template.mean(placements)
+    broken = _fragments(specimens, mirror, each)
+    template, placed = _register_whole([one for one in specimens if one not in broken], count, mirror, each)
+    mean, whole = template.mean(placed), iter(placed)
+    pieces = iter(each("Fitting fragments", partial(template.place_fragment, mirror=mirror), broken))
+    placements = [next(pieces if one in broken else whole) for one in specimens]
     if 2 * sum(one.mirrored for one in placements) <= len(placements):
         return mean, placements
     flip = Pose(np.diag([-1.0] + [1.0] * (mean.dimensions - 1)), np.zeros(mean.dimensions))
     return mean.moved(flip), [replace(one, mirrored=not one.mirrored) for one in placements]
+
+
+def _fragments(specimens: Sequence[Boundary], mirror: bool, each: Runner) -> list[Boundary]:
+    """Those that are a part of the most typical specimen; or of the largest, if the most typical is itself."""
+    if specimens[0].dimensions == 2 or len(specimens) == 1:
+        return []
+    typical, largest = _by_typicality(specimens)[0], max(specimens, key=lambda one: one.extent)
+    whole = Whole(largest.moved(largest.standardising()))
+    if typical is not largest and whole.fragment(typical, mirror) is None:
+        whole = Whole(typical.moved(typical.standardising()))
+    found = each("Looking for fragments", partial(whole.fragment, mirror=mirror), specimens)
+    return [specimen for specimen, fragment in zip(specimens, found) if fragment is not None]
+
+
+def _register_whole(
+    specimens: Sequence[Boundary], count: int, mirror: bool, each: Runner
+) -> tuple[Template, list[Placement]]:
+    template, folded = _first_mean(_by_typicality(specimens), count, mirror, each)
+    candidates = each("Aligning", partial(template.poses, mirror=mirror), specimens)
+    poses = choose(candidates)
+    if (folded or any(pose.mirrored for pose in poses)) and not has_two_hands(candidates):
+        return _register_whole(specimens, count, False, each)
+    return template, each("Fitting", lambda pair: template.place(*pair), list(zip(specimens, poses)))
 
 
 def _first_mean(ranked: list[Boundary], count: int, mirror: bool, each: Runner) -> tuple[Template, bool]:
@@ -128,14 +160,8 @@ def _by_typicality(specimens: Sequence[Boundary]) -> list[Boundary]:
     """Those with every label first, then the commonest topology, then proportions nearest to the median."""
     topologies = [specimen.topology for specimen in specimens]
     votes = Counter(topologies)
-    proportions = np.array([_proportions(specimen) for specimen in specimens])
+    proportions = np.array([specimen.proportions for specimen in specimens])
     oddness = np.linalg.norm(proportions - np.median(proportions, axis=0), axis=1)
     handles = [sum(abs(2 - euler) for _, euler, _ in topology) for topology in topologies]
     keys = [(-len(one.labels), -votes[topologies[k]], handles[k], oddness[k]) for k, one in enumerate(specimens)]
     return [specimens[k] for k in sorted(range(len(specimens)), key=keys.__getitem__)]
-
-
-def _proportions(specimen: Boundary) -> Array:
-    standard = specimen.moved(specimen.standardising())
-    spreads = np.linalg.eigvalsh(np.cov(standard.sample(1500, with_rim=False).points.T))
-    return np.log(np.append(np.maximum(spreads, 1e-6) ** 0.5, standard.extent))

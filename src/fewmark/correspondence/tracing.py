@@ -17,6 +17,7 @@ from fewmark.wording import counted
 MAX_LABELS = 64
 _STRAY = 0.1
 """An island or a hole is a slip if it is smaller than this share of its label's largest piece."""
+_MOST_NOTES = 4
 _SMOOTHING = 12
 _MOST_FACES = 60_000
 """A finer mask is thinned first: the landmarks could not follow its detail anyway."""
@@ -33,7 +34,9 @@ def trace(mask: Image, name: object) -> tuple[Boundary, list[str]]:
     if len(values) > MAX_LABELS:
         raise FewmarkError(f"{name}: has {len(values)} values, and the limit is {MAX_LABELS} labels. Is it a mask?")
     notes = [f"{name}: label {value}: {note}" for value in values for note in _clean(mask.pixels, value)]
-    return (_outlines(mask, values) if mask.dimensions == 2 else _surface_net(_thin(mask), values)), notes
+    if len(notes) > _MOST_NOTES:
+        notes = [f"{name}: removed stray islands or filled holes, {len(notes)} times among its labels"]
+    return (_outlines(mask, values) if mask.dimensions == 2 else _surface_net(_thin(mask, values), values)), notes
 
 
 def _in_standard_order(mask: Image) -> Image:
@@ -58,13 +61,13 @@ def _crop(mask: Image) -> Image:
     return Image(np.pad(mask.pixels[tuple(slice(indices[0], indices[-1] + 1) for indices in used)], 1), affine)
 
 
-def _thin(mask: Image) -> Image:
+def _thin(mask: Image, values: list[int]) -> Image:
     steps, spacing = np.ones(3, int), np.linalg.norm(mask.affine[:3, :3], axis=0)
     faces = np.array([np.count_nonzero(np.diff(mask.pixels, axis=axis)) for axis in (2, 1, 0)])
-    while (faces * steps).sum() / steps.prod() > _MOST_FACES:
+    while (faces * steps).sum() / steps.prod() > _MOST_FACES * len(values) ** 0.5:
         steps[np.argmin(spacing * steps)] += 1
     thinned = mask.pixels[:: steps[2], :: steps[1], :: steps[0]]
-    if len(np.unique(thinned)) < len(np.unique(mask.pixels)):
+    if len(np.unique(thinned)) <= len(values):
         return mask
     return _crop(Image(thinned, mask.affine * [*steps, 1]))
 

@@ -1,15 +1,19 @@
 """A surface scan: triangles, or points alone."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.errors import FewmarkError
+from fewmark.geometry.boundary import face_normals, unit
+from fewmark.geometry.samples import Samples, spread_over
 from fewmark.wording import counted
 
 _FEWEST_POINTS = 100
 """Of a cloud. Fewer are landmarks, and say nothing of a surface."""
+_NEIGHBOURS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,3 +48,19 @@ class Mesh:
         if not np.ptp(vertices, axis=0).any():
             raise FewmarkError(f"{name}: the mesh has no area. Export it again.")
         return cls(vertices, faces, tuple(notes))
+
+    def sample(self, count: int) -> Samples:
+        """About `count` places spread by area, or as many of a cloud's points. Normals may point either way."""
+        if len(self.faces):
+            points, faces = spread_over(self.vertices, self.faces, np.linalg.norm(self._normals, axis=1), count)
+            return Samples.of(points, unit(self._normals[faces]), sided=False)
+        from scipy.spatial import KDTree
+
+        points = Samples.of(self.vertices, self.vertices, sided=False).thinned(count).points
+        around = points[KDTree(points, balanced_tree=False).query(points, _NEIGHBOURS)[1]]
+        around -= around.mean(axis=1, keepdims=True)
+        return Samples.of(points, np.linalg.eigh(around.mT @ around)[1][..., 0], sided=False)
+
+    @cached_property
+    def _normals(self) -> Array:
+        return face_normals(self.vertices, self.faces)

@@ -5,17 +5,23 @@ import numpy as np
 from fewmark.arrays import Array
 
 
-def far_apart(points: Array, most: int, gap: float = 0.0) -> Array:
-    """Indices into (n, d) points, each the farthest from those before it, until all the rest lie within `gap`."""
-    chosen, squares = [0], np.full(len(points), np.inf)
-    while len(chosen) < min(most, len(points)):
-        offsets = points - points[chosen[-1]]
-        squares = np.minimum(squares, np.einsum("nd,nd->n", offsets, offsets))
-        squares[chosen[-1]] = -1
-        if squares.max() < gap**2:
-            break
-        chosen.append(int(squares.argmax()))
-    return np.array(chosen)
+def far_apart(points: Array, most: int, gap: float = 0.0, taken: Array | None = None) -> Array:
+    """Indices into (n, d) points, each the farthest from those before it, until all the rest lie within `gap`.
+
+    The first is point 0, or else the farthest from the (t, d) points that are `taken` already.
+    """
+    columns, chosen = np.ascontiguousarray(points.T), list[int]()
+    squares = np.full(len(points), np.inf)
+    if taken is not None and len(taken):
+        from scipy.spatial import KDTree
+
+        squares = KDTree(taken).query(points)[0] ** 2
+    while len(chosen) < min(most, len(points)) and squares[index := int(squares.argmax())] >= gap**2:
+        chosen.append(index)
+        offsets = columns - columns[:, index, None]
+        np.minimum(squares, np.einsum("dn,dn->n", offsets, offsets), out=squares)
+        squares[index] = -1
+    return np.array(chosen, int)
 
 
 def bounds(points: Array) -> Array:

@@ -12,10 +12,10 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from fewmark.arrays import Array
-from fewmark.correspondence.boundary import Samples
-from fewmark.correspondence.remeshing import farthest_points
 from fewmark.geometry.boundary import unit
 from fewmark.geometry.pose import Pose, fit_pose
+from fewmark.geometry.samples import Samples
+from fewmark.geometry.spreading import far_apart
 
 _KERNELS = ((1.8, 0.35), (0.8, 0.08), (0.35, 0.02))
 """The width and the standard deviation of each Gaussian part of the displacement's prior."""
@@ -40,7 +40,7 @@ class Basis:
 
     @classmethod
     def over(cls, points: Array) -> "Basis":
-        centres = points[farthest_points(points, _CENTRES)]
+        centres = points[far_apart(points, _CENTRES, 1e-6)]
         values, vectors = eigh(_covariance(centres, centres))
         values, vectors = values[::-1][:_MODES], vectors[:, ::-1][:, :_MODES]
         return cls(centres, vectors / np.sqrt(np.maximum(values, 1e-9)))
