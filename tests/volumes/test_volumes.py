@@ -110,7 +110,9 @@ def test_from_masks_to_masks_meshes_and_volumes(cli, tmp_path):
     with (tmp_path / "found.measures.csv").open(encoding="utf-8-sig") as table:
         volume = sum(float(row["volume"]) for row in csv.DictReader(table))
     assert volume == pytest.approx(true.sum() * 1.3**3, rel=0.05)
-    assert trimesh.load(out / "new.ply", process=False).volume == pytest.approx(volume, rel=1e-3)
+    meshes = [trimesh.load(out / f"new.{label}.ply", process=False) for label in (1, 2)]
+    assert all(mesh.is_volume for mesh in meshes)
+    assert sum(mesh.volume for mesh in meshes) == pytest.approx(volume, rel=1e-3)
 
 
 def test_real_hippocampi_from_three_masks(shared):
