@@ -1,15 +1,19 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.ndimage import map_coordinates
 from sklearn.linear_model import Ridge
 
-from fewmark.finders.kinds import RECIPES
-from fewmark.finders.ridge import fit_ridge
+from fewmark.features.gradients import ball
+from fewmark.features.protocol import Extractor, Patches
+from fewmark.features.scene import Pixels, Scene
+from fewmark.finders.ridge import fit_dual_ridge, fit_ridge
 from fewmark.geometry.pose import rotation
-from fewmark.image.features import Descriptor, ball
 from fewmark.image.grid import Image
 from fewmark.image.pyramid import Pyramid
 from fewmark.image.sampling import sample
+from fewmark.search.settings import PICTURES, VOLUMES
 
 
 def test_ridge_and_its_left_out_folds_agree_with_scikit_learn():
@@ -50,16 +54,28 @@ def test_every_level_of_a_ramp_is_that_ramp(finest, hasty):
 @pytest.mark.parametrize("stride", [1, 2])
 @pytest.mark.parametrize("dimensions", [2, 3])
 def test_sliding_a_filter_equals_describing_each_place(dimensions, stride):
-    rng, recipe = np.random.default_rng(0), RECIPES[dimensions]
-    descriptor = Descriptor(ball(2, dimensions), recipe.directions, recipe.brightness)
-    level = Pyramid.of(Image(rng.random((40,) * dimensions, "f"), np.eye(dimensions + 1)), 1).level(1)
-    window, frame = descriptor.window(2, stride), 0.9 * rotation(1.0, dimensions)
-    weights, centre = rng.normal(size=(1, descriptor.length + 1)).astype("f"), np.full((1, dimensions), 19.5)
-    places, count = centre + window.offsets.T @ frame.T, len(window.spots)
-    spots = np.zeros((count, 1), np.uint64)
-    features = descriptor.describe(level, places, np.repeat(frame[None], count, 0), descriptor.window(0), spots)
-    responses = descriptor.respond(level, centre, frame[None], window, weights)
+    rng = np.random.default_rng(0)
+    gradients = replace((PICTURES if dimensions == 2 else VOLUMES).gradients, cells=ball(2, dimensions))
+    scene, frame = Scene(Pixels(rng.random((40,) * dimensions, "f"), dimensions)), 0.9 * rotation(1.0, dimensions)
+    weights, centre = rng.normal(size=(1, gradients.length + 1)).astype("f"), np.full((1, dimensions), 19.5)
+    places = centre + gradients.window(2, stride).offsets.T @ frame.T
+    features = gradients.describe_centres(scene, Patches(places, np.repeat(frame[None], len(places), 0), 1))
+    responses = gradients.respond(scene, patch := Patches(centre, frame[None], 1), 2, weights, stride)
     np.testing.assert_allclose(responses[0], features[:, 0] @ weights[0, :-1] + weights[0, -1], atol=2e-3)
+    if stride == 1:
+        np.testing.assert_allclose(Extractor.respond(gradients, scene, patch, 2, weights), responses, atol=2e-3)
+
+
+def test_dual_ridge_and_its_left_out_folds_agree_with_scikit_learn():
+    rng, folds = np.random.default_rng(0), np.repeat([-1, 0, 1], 10)
+    features, targets = rng.normal(1, 1, (30, 80)).astype("f"), rng.normal(2, 1, 30)
+    centred = features - features.mean(axis=0)
+    for weights, fold in zip(fit_dual_ridge(features.copy(), targets, 0.5, folds, 2), (None, 0, 1)):
+        peer = Ridge(alpha=0.5 * np.sum(centred**2) / 30, fit_intercept=False)
+        peer.fit(centred[folds != fold], (targets - targets.mean())[folds != fold])
+        np.testing.assert_allclose(
+            features @ weights[:-1] + weights[-1], peer.predict(centred) + targets.mean(), atol=1e-4
+        )
 
 
 def test_a_noisy_image_is_read_from_a_coarser_level():

@@ -37,7 +37,7 @@ def test_three_labels_beat_every_peer_with_honest_radii(shared, name, tmp_path):
     ]
     assert np.mean([error(fit.guess, one.points) for fit, one in zip(fits, test)]) < min(peers)
     assert np.mean([np.linalg.norm(f.guess - one.points, axis=1) <= f.radius for f, one in zip(fits, test)]) > 0.8
-    assert locator.searcher.habits.symmetric == (name in ("imm-frontal", "lfpw"))
+    assert locator.patches.search.poses.mirror != (name in ("imm-frontal", "lfpw"))
     locator.save(tmp_path / "model.fewmark")
     assert (tmp_path / "model.fewmark").stat().st_size < 45_000 * max(len(locator.scheme.names), 20)
 

@@ -83,4 +83,4 @@ def trained(examples, curves=True, **options):
     from fewmark import train
 
     pixels, points = zip(*examples)
-    return train(pixels, points, scheme=scheme(pixels[0].ndim) if curves else None, jobs=1, **options)
+    return train(pixels, points, scheme=scheme(pixels[0].ndim) if curves else None, jobs=1, pretrained=False, **options)

@@ -43,14 +43,14 @@ def test_a_sound_locator(tmp_path, d, labels, options):
     curves = labels in ("duplicates", "coincident")
     trained(examples, curves, **OPTIONS[options]).save(tmp_path / "model.fewmark")
     locator, one = fewmark.load(tmp_path / "model.fewmark"), examples[0]
-    assert np.isfinite(locator.expected_error)
+    assert locator.expected_error is None if labels == "duplicates" else np.isfinite(locator.expected_error)
     for where in {"box": one.box}, {"start": one.points + 1}, {"fast": True}:
         fit = locator.locate(one.pixels, **where)
         assert all(np.isfinite(part).all() for part in (fit.guess, fit.score, fit.doubt))
         if curves or "fast" not in where:  # with no start, a few points on a smooth body may be no better than chance
             assert all(np.isfinite(part).all() for part in (fit.points, fit.radius, fit.covariance))
         if curves:  # a few points can slide anywhere on a smooth body
-            assert one.error(fit) < max(4, 2 * locator.expected_error)
+            assert one.error(fit) < max(4, 2 * (locator.expected_error or 0))
     other = locator.locate(body(d, 100).pixels)
     assert np.isfinite(other.guess).all()
 

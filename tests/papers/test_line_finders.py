@@ -8,11 +8,10 @@ import fewmark
 from fewmark.data.regions import normals
 from fewmark.data.scheme import Curve, Scheme
 from fewmark.errors import FewmarkError
+from fewmark.features.scene import Pixels, Scene
 from fewmark.finders import profile
 from fewmark.finders.lines import REACH, Lines, Scores
 from fewmark.geometry.pose import Pose, diagonal, rotation
-from fewmark.image.pyramid import Pyramid
-from fewmark.image.read import as_image
 
 BOTH = pytest.mark.parametrize("d", [2, 3])
 KINDS = pytest.mark.parametrize(("finder", "curves"), [("profile", True), ("profile", False), ("edge", True)])
@@ -68,7 +67,7 @@ def test_an_edge_is_measured_along_the_normal_to_a_fraction_of_a_pixel(d):
     outwards, centre = normals(scheme(d), one.points), one.points.mean(axis=0)
     finder = profile.train_edge_finder(scheme(d), one.points - centre, diagonal(one.points), 0)[0]
     points = one.points + outwards
-    seen = finder.look(Pyramid.of(as_image(one.pixels, d), 1), points, Pose(np.eye(d), centre)).observe(points, 0)
+    seen = finder.look(Scene(Pixels(one.pixels, d)), points, Pose(np.eye(d), centre)).observe(points, 0)
     assert np.abs(np.vecdot(seen.points - one.points, outwards)).mean() < 0.2
     strengths, axes = np.linalg.eigh(seen.precisions)
     assert (strengths[:, -2] < 0.02 * strengths[:, -1]).all()
@@ -78,14 +77,14 @@ def test_an_edge_is_measured_along_the_normal_to_a_fraction_of_a_pixel(d):
 @BOTH
 def test_slopes_are_the_derivatives_of_a_ramp(d):
     one, gradient = body(d, 0), np.array([3.0, -1, 2][:d])
-    pyramid = Pyramid.of(as_image(np.tensordot(gradient, np.indices(one.pixels.shape)[::-1], 1), d), 1)
+    scene = Scene(Pixels(np.tensordot(gradient, np.indices(one.pixels.shape)[::-1], 1), d))
     centres = one.points / 4 + one.pixels.shape[0] * 3 / 8
     pose = Pose(2 * rotation(0.4, d, (0, 1)), centres.mean(axis=0))
     for joined in scheme(d), Scheme(scheme(d).names):
         lines = Lines.through(joined, pose.inverse()(centres), 0.5, 2.0)
         frames = lines.frames(centres, pose)
         assert frames.mT @ frames == pytest.approx(np.broadcast_to(np.eye(d), frames.shape))
-        slopes = lines.slopes(pyramid, centres[lines.landmarks], frames, pose, 2) / pyramid.level(1).gain
+        slopes = lines.slopes(scene, centres[lines.landmarks], frames, pose, 2) / scene.pyramid().level(1).gain
         assert slopes == pytest.approx(np.outer(frames[:, :, 0] @ gradient, np.ones(5)), abs=1e-3)
 
 

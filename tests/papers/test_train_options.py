@@ -88,7 +88,12 @@ def test_an_option_reaches_the_search_through_the_saved_model(cli, labelled, tmp
         same = locator.with_shape_model(fewmark.ShapeModel.fit(shapes, **chosen))
         return np.abs(same.locate(odd.pixels, start=odd.points).guess - found).max()
 
-    assert distance_from(**options) < 1e-6 < distance_from(**base)
+    assert distance_from(**options) < 1e-6
+    if change == {"alignment": "rigid"}:
+        with pytest.raises(fewmark.FewmarkError, match="rigid shape model"):
+            distance_from(**base)
+    else:
+        assert distance_from(**base) > 1e-6
 
 
 @BOTH
@@ -97,7 +102,7 @@ def test_each_finder_survives_saving(tmp_path, d, finder):
     locator, one = baseline(d, finder), body(d, 100, spread=0.03)
     locator.save(tmp_path / "model.fewmark")
     loaded = fewmark.load(tmp_path / "model.fewmark")
-    assert type(loaded.searcher.finders[0]).__name__.lower().startswith(finder)
+    assert type(loaded.patches.search.finders[0]).__name__.lower().startswith(finder)
     for fast in False, True:
         fit = loaded.locate(one.pixels, box=one.box, fast=fast)
         assert np.array_equal(fit.guess, locator.locate(one.pixels, box=one.box, fast=fast).guess)

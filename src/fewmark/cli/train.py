@@ -6,15 +6,19 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from fewmark import files
-from fewmark.cli import shape_options
+from fewmark.cli import shape_options, train_options
 from fewmark.cli.compiling import compiling_note
-from fewmark.cli.console import note, progress_bars
-from fewmark.cli.labelled import read_labelled
+from fewmark.cli.console import Force, note, progress_bars
+from fewmark.cli.labelled import YUp, read_labelled
 from fewmark.errors import FewmarkError
 from fewmark.wording import counted
 
 if TYPE_CHECKING:
+    from fewmark.data.specimen import Specimen
     from fewmark.locator import Locator
+
+_FIT_FOR_USE = 0.5
+"""The share of left-out fits that must be ok."""
 
 
 def command(
@@ -23,6 +27,11 @@ def command(
     images: Annotated[Path | None, Option(help="The images' folder, if they are not beside the labels.")] = None,
     masks: Annotated[Path | None, Option(help="A folder of masks, in place of label files.")] = None,
     curves: Annotated[Path | None, Option(help="A curves.json that joins the landmarks.")] = None,
+    y_up: YUp = False,
+    mirror: train_options.Mirror = True,
+    pretrained: train_options.Pretrained = None,
+    tolerance: train_options.Tolerance = "5%",
+    force: Force = False,
     finder: Annotated[str, Option(metavar="NAME", help="patch, or the papers' profile or edge.")] = "patch",
     jobs: Annotated[int | None, Option(min=1, help="The number of cores to use; by default all.")] = None,
     alignment: shape_options.Alignment = None,
@@ -63,10 +72,20 @@ def command(
     )
     if output.suffix.lower() in (".csv", ".tps", ".txt", ".json", ".xml", ".pts"):
         raise FewmarkError(f"{output}: is to be a model, not labels. End its name in .fewmark.")
-    files.check_output(output, "train", [path for path in (*(landmarks or ()), curves) if path])
+    files.check_output(output, "train", [path for path in (*(landmarks or ()), curves) if path], force=force)
     with compiling_note(), progress_bars() as progress:
-        specimens = read_labelled(landmarks, images, masks, curves, jobs, progress)
-        locator = train(specimens, finder=finder, jobs=jobs, progress=progress, **options)
+        specimens = read_labelled(landmarks, images, masks, curves, jobs, progress, y_up)
+        locator = train(
+            specimens,
+            finder=finder,
+            pretrained=pretrained,
+            mirror=mirror,
+            tolerance=tolerance,
+            unlabelled=_unlabelled(images, specimens),
+            jobs=jobs,
+            progress=progress,
+            **options,
+        )
     locator.save(output)
     files.record_output(output, "train")
     for message in locator.notes:
@@ -74,12 +93,34 @@ def command(
     print(_summary(locator, output))
 
 
+def _unlabelled(images: Path | None, specimens: list["Specimen"]) -> list[Path]:
+    from fewmark.data.matching import find_images
+    from fewmark.locator.training import FEW
+
+    few = len(specimens) <= FEW and specimens[0].points.shape[1] == 2
+    labelled = {specimen.image.resolve() for specimen in specimens if specimen.image}
+    return [path for _, path in find_images(images) if path.resolve() not in labelled] if images and few else []
+
+
 def _summary(locator: "Locator", output: Path) -> str:
     lines = [f"Trained on {counted(locator.examples, 'specimen')} of {counted(len(locator.scheme.names), 'landmark')}."]
-    if locator.expected_error is None:
+    if locator.pretrained:
+        lines.append("The model uses the pretrained network where patches are not enough.")
+    if locator.expected_error is None or locator.expected_ok is None:
         lines.append("With one example the error cannot be measured, so the radii are cautious.")
     else:
         lines.append(f"Cross-validated error: {locator.expected_error:.2f}% of the object's diagonal.")
+        lines.append(f"{locator.expected_ok:.0%} of the left-out fits were ok, at a tolerance of {locator.tolerance}.")
+        if locator.expected_ok < _FIT_FOR_USE:
+            lines.append(f"This model is not fit for use without checking its results. {_remedy(locator)}")
     if locator.suspects:
         lines.append(f"Check the labels of {counted(len(locator.suspects), 'image')} named above.")
     return "\n".join([*lines, f"Wrote {output}. Next: fewmark locate {output} IMAGES -o found.csv"])
+
+
+def _remedy(locator: "Locator") -> str:
+    network = " Allow the pretrained network." * (locator.dimensions == 2 and not locator.pretrained)
+    return (
+        f"Label more images, say {max(2 * locator.examples, 10)}, that differ as yours do.{network} "
+        "Train a model for each view or kind of object, and leave out landmarks that you find hard to place."
+    )

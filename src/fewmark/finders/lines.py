@@ -8,11 +8,11 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.data.regions import normals
 from fewmark.data.scheme import Scheme
+from fewmark.features.scene import Scene
 from fewmark.finders.protocol import Observation
 from fewmark.geometry.boundary import unit
 from fewmark.geometry.pose import Pose
 from fewmark.geometry.spreading import far_apart
-from fewmark.image.pyramid import Pyramid
 from fewmark.image.sampling import sample
 
 REACH = 6
@@ -72,13 +72,13 @@ class Lines:
             frames = np.where(self.following[:, None, None], frames_along(outwards) @ frames, frames)
         return self.step * pose.matrix @ frames
 
-    def slopes(self, pyramid: Pyramid, centres: Array, frames: Array, pose: Pose, half: int) -> Array:
+    def slopes(self, scene: Scene, centres: Array, frames: Array, pose: Pose, half: int) -> Array:
         """(k, 2 half + 1) grey-level derivatives along the lines through (k, d) centres."""
         axes = np.eye(centres.shape[1])
         sides = self.width * np.vstack([0 * axes[0], axes[1:], -axes[1:]])
         grid = sides[:, None] + np.outer(np.arange(-half - 1, half + 2), axes[0])
         offsets = np.ascontiguousarray(grid.reshape(-1, len(axes)).T, np.float32)
-        grey = sample(pyramid.level(self.step * pose.scale), centres, frames, offsets)
+        grey = sample(scene.pyramid().level(self.step * pose.scale), centres, frames, offsets)
         grey = grey.reshape(len(centres), len(sides), -1).mean(axis=1)
         return (grey[:, 2:] - grey[:, :-2]) / 2
 

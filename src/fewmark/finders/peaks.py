@@ -1,12 +1,45 @@
-"""Compiled steps from a patch's answers, in its own samples, to an observation in the image."""
+"""From responses round each landmark, in a patch's own samples, to an observation in the image."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.compiled import kernel, leaf
+from fewmark.finders.protocol import Observation
 
 _LEAST_VARIANCE = 0.05
+_MATCH_WINDOW = 0.7
+"""In samples."""
 _f = np.float32
+
+
+class Responses(NamedTuple):
+    """A map of responses for each of k landmarks. It may have rival peaks, so it is asked through a window round the
+    estimate. As the window narrows, and the shape model answers in between, the landmarks choose among them jointly.
+    """
+
+    values: Array
+    """(k, s) float32"""
+    offsets: Array
+    """(d, s) float32"""
+    centres: Array
+    frames: Array
+    indices: Array
+    trust: Array
+    sharpness: float
+    windows: tuple[float, ...]
+    """The window's width in each round, in samples."""
+
+    @property
+    def rounds(self) -> int:
+        return len(self.windows)
+
+    def observe(self, points: Array, round_: int) -> Observation:
+        return Observation(*observe_peaks(*self[:6], points, self.sharpness, self.windows[round_])[:2])
+
+    def matches(self, points: Array) -> Array:
+        return observe_peaks(*self[:6], points, 0.0, _MATCH_WINDOW)[2]
 
 
 @kernel

@@ -7,13 +7,17 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.compiled import kernel
+from fewmark.features.protocol import Patches
 from fewmark.geometry.pose import Pose
+from fewmark.geometry.spreading import square_distances
 
 _NEIGHBOURHOOD = 5.0
 """The width, in samples, of the neighbourhood whose deformation a patch follows."""
 _STIFFNESS = 0.3
 _OVERLAP = 4.0
 """Patches about this many samples apart make the same mistakes."""
+_CROWDING = 0.7
+"""Observations that overlap k-fold each count as k to the minus this."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,27 +30,28 @@ class Placement:
     """(k, d) their places in the mean shape."""
     step: float
 
-    def __call__(self, points: Array, pose: Pose, count: int | None = None) -> tuple[Array, Array]:
-        """The centres (count, d) and frames (count, d, d) of the first `count` patches on the shape `points`."""
-        return _place(points, pose.matrix, self.indices, *self._bending, count or len(self.indices))
+    def __call__(self, points: Array, pose: Pose, count: int | None = None) -> Patches:
+        """The first `count` patches on the shape `points`."""
+        placed = _place(points, pose.matrix, self.indices, *self._bending, count or len(self.indices))
+        return Patches(*placed, self.step * pose.scale)
 
-    def crowding(self, count: int | None = None) -> Array:
-        """(count,) the number of patches that share each one's evidence, itself included."""
-        return np.exp(self._squares[:count, :count] / (-2 * _OVERLAP**2)).sum(axis=1)
-
-    @cached_property
-    def _squares(self) -> Array:
-        return ((self.anchors[:, None] - self.anchors) ** 2).sum(axis=2) / self.step**2
+    def independence(self, count: int | None = None) -> Array:
+        return independence(self.anchors[:count], _OVERLAP * self.step)
 
     @cached_property
     def _bending(self) -> tuple[Array, Array]:
         """A frame is the weighted affine fit to the neighbours, held towards the pose: linear in both."""
-        weights = np.exp(self._squares / (-2 * _NEIGHBOURHOOD**2))
+        weights = np.exp(square_distances(self.anchors, self.anchors) / (-2 * (_NEIGHBOURHOOD * self.step) ** 2))
         weights /= weights.sum(axis=1, keepdims=True)
         offsets = (self.anchors - (weights @ self.anchors)[:, None]) / self.step
         weighted, held = (offsets * weights[..., None]).mT, _STIFFNESS * _NEIGHBOURHOOD**2
         inverses = np.linalg.inv(weighted @ offsets + held * np.eye(offsets.shape[2]))
         return inverses @ weighted, inverses * held * self.step
+
+
+def independence(anchors: Array, width: float) -> Array:
+    """(k,) how much of an observation each is, where those about `width` apart share their evidence."""
+    return np.exp(square_distances(anchors, anchors) / (-2 * width**2)).sum(axis=1) ** -_CROWDING
 
 
 @kernel

@@ -9,10 +9,10 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.data.scheme import Scheme
 from fewmark.errors import FewmarkError
+from fewmark.features.scene import Scene
 from fewmark.finders.lines import REACH, Lines, Scores
 from fewmark.finders.protocol import Example
 from fewmark.geometry.pose import Pose, diagonal
-from fewmark.image.pyramid import Pyramid
 
 LEVELS = {2: (32.0, 64.0, 128.0, 256.0), 3: (24.0, 40.0, 64.0)}
 """Samples to the object's diagonal, coarse to fine."""
@@ -45,9 +45,9 @@ class EdgeFinder:
     def step(self) -> float:
         return self.lines.step
 
-    def look(self, pyramid: Pyramid, points: Array, pose: Pose) -> Scores:
+    def look(self, scene: Scene, points: Array, pose: Pose) -> Scores:
         centres, frames = points[self.lines.landmarks], self.lines.frames(points, pose)
-        strength = np.abs(self.lines.slopes(pyramid, centres, frames, pose, REACH))
+        strength = np.abs(self.lines.slopes(scene, centres, frames, pose, REACH))
         log_odds = _EDGE_POWER * np.log(strength + _FAINT / 8)
         background = _CLEAR * np.sort(strength, axis=1)[:, [REACH // 2]] + _FAINT
         likeness = _FULL_MATCH * strength**2 / (strength**2 + background**2)
@@ -69,9 +69,9 @@ class ProfileFinder:
     def step(self) -> float:
         return self.lines.step
 
-    def look(self, pyramid: Pyramid, points: Array, pose: Pose) -> Scores:
+    def look(self, scene: Scene, points: Array, pose: Pose) -> Scores:
         centres, frames, length = points[self.lines.landmarks], self.lines.frames(points, pose), self.means.shape[1]
-        slopes = self.lines.slopes(pyramid, centres, frames, pose, length // 2 + REACH)
+        slopes = self.lines.slopes(scene, centres, frames, pose, length // 2 + REACH)
         profiles = _normalised(np.lib.stride_tricks.sliding_window_view(slopes, length, axis=1))
         offsets = profiles - self.means[:, None]
         log_odds = np.vecdot(offsets @ self.precisions, offsets) / (-2 * _TEMPERATURE)
@@ -109,7 +109,7 @@ def _profiles(lines: Lines, example: Example) -> Array:
     centres, frames = example.points[lines.landmarks], lines.frames(example.points, example.pose)
     dimensions = centres.shape[1]
     shifts = [0, *(side * _JITTER * frames[:, :, axis] for axis in range(1, dimensions) for side in (-1, 1))]
-    slopes = [lines.slopes(example.pyramid, centres + by, frames, example.pose, _HALF[dimensions]) for by in shifts]
+    slopes = [lines.slopes(example.scene, centres + by, frames, example.pose, _HALF[dimensions]) for by in shifts]
     return _normalised(np.stack(slopes, axis=1))
 
 

@@ -1,4 +1,7 @@
-"""What the search asks of a point finder, and what a finder learns from."""
+"""What the search asks of its observers, and what they learn from.
+
+A detector says where the whole object may be. A finder says where each landmark seems to be, near an estimate.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,8 +10,8 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from fewmark.arrays import Array
+from fewmark.features.scene import Scene
 from fewmark.geometry.pose import Pose
-from fewmark.image.pyramid import Pyramid
 
 
 class Observation(NamedTuple):
@@ -16,6 +19,10 @@ class Observation(NamedTuple):
     """(n, d), NaN where nothing was observed."""
     precisions: Array
     """(n, d, d), zero there."""
+
+    def times(self, weights: Array) -> "Observation":
+        """Counting for (n,) times as much."""
+        return Observation(self.points, self.precisions * weights[:, None, None])
 
 
 class Sight(Protocol):
@@ -57,14 +64,38 @@ class Finder(Protocol):
     def passes(self) -> int:
         """The most looks that a search takes before it goes on to the next resolution."""
 
-    def look(self, pyramid: Pyramid, points: Array, pose: Pose) -> Sight: ...
+    def look(self, scene: Scene, points: Array, pose: Pose) -> Sight: ...
+
+
+class Candidate(NamedTuple):
+    strength: float
+    """From about 0 to 1."""
+    pose: Pose
+    points: Array | None = None
+    """(n, d), where the detector has a better start than the mean shape."""
+
+
+class Detector(Protocol):
+    """Finds the object as a whole."""
+
+    def candidates(self, scene: Scene, matrices: Sequence[Array], corners: Array) -> list[Candidate]:
+        """Strongest first, under poses like the (d, d) `matrices`, with the centre among the (k, d) `corners`."""
+
+    @property
+    def context_reach(self) -> float:
+        """How many diagonals beyond the object `context` reads; 0 if it has nothing to say."""
+        return 0.0
+
+    def context(self, scene: Scene, pose: Pose) -> float:
+        """From about 0 to 1: how much the surroundings say that this is the object and not a look-alike beside it."""
+        return 0.0
 
 
 @dataclass(frozen=True, eq=False)
 class Example:
     """A labelled object in its image."""
 
-    pyramid: Pyramid
+    scene: Scene
     points: Array
     """(n, d), with guesses where labels are missing."""
     known: Array

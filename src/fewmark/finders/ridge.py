@@ -39,3 +39,22 @@ def fit_ridge(features: Array, targets: Array, penalty: Array, folds: Array, fol
             levels[fold] -= residuals[first:last].sum(axis=0) / count
     weights = (solutions.reshape(-1, len(middle)) @ unmixing).reshape(solutions.shape)
     return Ridge(np.concatenate([weights, (levels - weights @ middle)[..., None]], axis=2), residuals)
+
+
+def fit_dual_ridge(features: Array, targets: Array, ridge: float, folds: Array, fold_count: int) -> Array:
+    """(1 + folds, f + 1) weights as above, for fewer rows than features and a ridge in mean squared lengths of a row.
+
+    With K the regularised Gram matrix and a = K^-1 targets, leaving out rows B takes K^-1_B (K^-1_BB)^-1 a_B from a.
+    """
+    middle, level = features.mean(axis=0), np.float32(targets.mean())
+    features -= middle
+    gram = blas.ssyrk(1.0, features.T, trans=True, lower=True)
+    gram[np.diag_indices(len(gram))] += ridge * (gram.trace() / len(gram) + 1e-6)
+    unmixing = lapack.strtri(lapack.spotrf(gram, lower=True, overwrite_a=True)[0], lower=True, overwrite_c=True)[0]
+    white = np.tile(unmixing @ (targets - level).astype(np.float32), (1 + fold_count, 1))
+    for fold, (first, last) in enumerate(pairwise(np.searchsorted(folds, np.arange(fold_count + 1)).tolist()), 1):
+        if 0 < last - first < len(gram):
+            block = unmixing[:, first:last]
+            white[fold] -= block @ lapack.sposv(block.T @ block, white[0] @ block)[1]
+    weights = white @ unmixing @ features
+    return np.column_stack([weights, level - weights @ middle])

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fewmark.arrays import Array
+from fewmark.features.scene import Scene
 from fewmark.finders.lines import frames_along
 from fewmark.finders.protocol import Answer, Observation
 from fewmark.geometry.boundary import face_normals, sum_at_vertices, unit
 from fewmark.geometry.pose import Pose
-from fewmark.image.pyramid import Pyramid
 from fewmark.image.sampling import sample
 
 _REACH, _HALF, _SIDE = 3, 2, 1.5
@@ -98,16 +98,16 @@ class SurfaceFinder:
     def step(self) -> float:
         return self.stages[-1].step
 
-    def look(self, pyramid: Pyramid, points: Array, pose: Pose) -> Answer:
+    def look(self, scene: Scene, points: Array, pose: Pose) -> Answer:
         for stage in self.stages:
             for _ in range(_PASSES):
-                points, matches = self._moved(stage, pyramid, points, pose)
+                points, matches = self._moved(stage, scene, points, pose)
         return self._answer(self.skin.unfolded(points, pose), pose, matches)
 
-    def _moved(self, stage: Stage, pyramid: Pyramid, points: Array, pose: Pose) -> tuple[Array, Array]:
+    def _moved(self, stage: Stage, scene: Scene, points: Array, pose: Pose) -> tuple[Array, Array]:
         """The points after one pass, and the (v,) responses where the vertices then lie."""
         skin, normals = self.skin, self.skin.normals(points, pose)
-        features = describe(pyramid, points[skin.probes], normals[skin.probes], pose, stage.step)
+        features = describe(scene, points[skin.probes], normals[skin.probes], pose, stage.step)
         own = np.einsum("kpf,kf->kp", features, stage.filters[:, :-1]) + stage.filters[:, -1:]
         responses = stage.shared(own[skin.neighbours])
         odds = np.exp(_SHARPNESS * responses - PLACES**2 / (2 * _FOCUS**2))
@@ -128,12 +128,12 @@ class SurfaceFinder:
         return Answer(Observation(found, precisions / (_SLACK * self.stages[0].step * pose.scale) ** 2), values)
 
 
-def describe(pyramid: Pyramid, centres: Array, normals: Array, pose: Pose, step: float) -> Array:
+def describe(scene: Scene, centres: Array, normals: Array, pose: Pose, step: float) -> Array:
     """(k, places, FEATURES) how much of each shade of grey lies on and beside each normal, round each place.
 
     Shades let a linear filter know a tissue that borders both brighter and darker ones.
     """
-    grey = sample(pyramid.level(step * pose.scale), centres, step * pose.matrix @ frames_along(normals), _GRID)
+    grey = sample(scene.pyramid().level(step * pose.scale), centres, step * pose.matrix @ frames_along(normals), _GRID)
     tones = _tones(grey.reshape(len(centres), len(_BESIDE), -1))
     shades = np.maximum(1 - np.abs(tones - np.arange(_SHADES, dtype=np.float32)[:, None, None, None]), 0)
     lines = np.concatenate([shades[:, :, 0], shades[:, :, 1:].mean(axis=2)]).transpose(1, 2, 0)

@@ -87,7 +87,7 @@ def _rows(rng: np.random.Generator, example: Example, skin: Skin, step: float) -
     normals, pose = skin.normals(example.points, example.pose)[skin.probes], example.pose
     shifts = rng.uniform(-0.5, 0.5, normals.shape)
     centres = example.points[skin.probes] + step * shifts @ pose.matrix.T
-    features = describe(example.pyramid, centres, unit(normals + rng.normal(0, _TILT, normals.shape)), pose, step)
+    features = describe(example.scene, centres, unit(normals + rng.normal(0, _TILT, normals.shape)), pose, step)
     bumps = np.exp((np.vecdot(shifts, normals)[:, None, None] + PLACES[:, None]) ** 2 / (-2 * _BUMP**2))
     return np.concatenate([features, np.ones_like(bumps), bumps], axis=2, dtype=np.float32)
 

@@ -1,97 +1,234 @@
-"""Linear detectors of the whole object: one for the scan, and a wider one that sees what lies around it."""
+"""Finding the whole object by sliding a linear template over the image, in many poses.
+
+Where the object has look-alikes beside it, as four teeth in a row do, a second, wider template tells which is meant.
+"""
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 
 from fewmark.arrays import Array
-from fewmark.finders.protocol import Example
-from fewmark.finders.recipe import Recipe
+from fewmark.compiled import kernel
+from fewmark.features.gradients import CELL, Gradients, ball
+from fewmark.features.protocol import Patches, lattice
+from fewmark.features.scene import Scene
+from fewmark.finders.protocol import Candidate, Detector, Example
+from fewmark.finders.ridge import fit_dual_ridge
 from fewmark.geometry.pose import Pose, diagonal, rotation
 from fewmark.geometry.spreading import far_apart
-from fewmark.image.features import CELL, Descriptor, ball, lattice
-from fewmark.image.pyramid import Pyramid
 
+_WIDEST_TILE = {2: 48, 3: 14}
+"""Cells from a tile's centre to its edge, which bounds the memory and keeps it in the cache."""
+_WORTH_KEEPING = 0.4
+"""Of the highest response."""
 _COPIES, _SPOTS = 48, 10
-_BUMP = 1.5
-_RIDGE, _CONTEXT_RIDGE = 3.0, 1.0
-_JITTER = 0.06
+
+
+@dataclass(frozen=True, kw_only=True)
+class TemplateSettings:
+    """A level is a number of samples to the object's diagonal."""
+
+    level: float = 27
+    margin: float = 2.2
+    """Cells beyond the landmarks."""
+    reach: int = 10
+    """Samples: how far from the object the template is taught not to respond."""
+    bump: float = 1.5
+    """Samples: the width of the response that it is trained to give."""
+    jitter: float = 0.06
+    """Of each entry of a copy's frame."""
+    ridge: float = 3.0
+    look_alike: float = 0.5
+    """A shift under which the object keeps this share of its likeness to itself calls for the wider template."""
+    context_level: float = 14
+    context_radius: float = 13.3
+    """Cells."""
+    context_ridge: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Template:
     """About 1 where the object is centred in the pose given, and about 0 elsewhere."""
 
-    descriptor: Descriptor
+    extractor: Gradients
     step: float
     filter: Array
     """(1, length + 1)"""
 
-    def at(self, pyramid: Pyramid, pose: Pose) -> float:
-        level, frames = pyramid.level(self.step * pose.scale), self.step * pose.matrix[None]
-        return float(
-            self.descriptor.respond(level, pose.shift[None], frames, self.descriptor.window(0), self.filter)[0, 0]
-        )
+    def at(self, scene: Scene, pose: Pose) -> float:
+        return float(self.extractor.respond(scene, _patch(pose, self.step), 0, self.filter)[0, 0])
+
+    def scan(self, scene: Scene, matrices: Sequence[Array], corners: Array) -> list[Candidate]:
+        found = [(matrix, *self._peaks(scene, matrix, corners)) for matrix in matrices]
+        highest = max((values[0] for _, values, _ in found if len(values)), default=0.0)
+        least = highest - (1 - _WORTH_KEEPING) * abs(highest)
+        peaks = [
+            Candidate(value, Pose(matrix, place))
+            for matrix, values, places in found
+            for value, place in zip(values[values >= least].tolist(), places)
+        ]
+        return sorted(peaks, key=lambda peak: -peak.strength)
+
+    def _peaks(self, scene: Scene, matrix: Array, corners: Array) -> tuple[Array, Array]:
+        """The highest local maxima under one matrix, in order, and their places."""
+        dimensions, frame, grid = len(matrix), matrix * self.step, scene.grid
+        area = float(np.vdot(frame, frame)) / dimensions
+        in_cells = corners @ frame / (area * CELL)
+        low, high = in_cells.min(axis=0), in_cells.max(axis=0)
+        halves = ((high - low) / 2).tolist()
+        beside = [math.ceil(half / _WIDEST_TILE[dimensions]) // 2 for half in halves]
+        # Few sizes of tile, because each has its own tables.
+        reach = tuple(2 * max(math.ceil(half / (2 * count + 1) / 2), 1) for half, count in zip(halves, beside))
+        centres = (low + high)[None] / 2 + (lattice(beside) * (2 * np.array(reach) + 1) if any(beside) else 0)
+        tiles = Patches(CELL * centres @ frame.T, np.repeat(frame[None], len(centres), axis=0), math.sqrt(area))
+        responses = self.extractor.respond(scene, tiles, reach, self.filter, CELL)
+        offsets = self.extractor.window(reach, CELL).offsets
+        values, places = _maxima(responses, offsets, tiles.centres, frame, grid.to_index, grid.sizes)
+        best = np.argsort(-values)[: 3 + 2 * responses.size // len(self.extractor.cells)]
+        return values[best], places[best]
 
 
-def train_scanner(examples: Sequence[Example], mean: Array, recipe: Recipe) -> Template:
-    step = diagonal(mean) / recipe.scan_level
+@dataclass(frozen=True, eq=False)
+class TemplateDetector(Detector):
+    template: Template
+    surroundings: Template | None = None
+
+    def candidates(self, scene: Scene, matrices: Sequence[Array], corners: Array) -> list[Candidate]:
+        return self.template.scan(scene, matrices, corners)
+
+    @property
+    def context_reach(self) -> float:
+        return 2.0 if self.surroundings else 0.0
+
+    def context(self, scene: Scene, pose: Pose) -> float:
+        return self.surroundings.at(scene, pose) if self.surroundings else 0.0
+
+
+def train_template_detector(
+    examples: Sequence[Example], mean: Array, gradients: Gradients, settings: TemplateSettings, folds: int
+) -> list[TemplateDetector]:
+    """The detector of all the examples, which are in order of fold, and then one without each fold."""
+    templates = _whole(examples, mean, gradients, settings, folds)
+    few = examples[:: math.ceil(len(examples) / 3)]
+    shifts = sorted((_look_alikes(templates[0], example, settings.look_alike) for example in few), key=len)
+    typical = shifts[len(shifts) // 2]
+    wider = _wider(examples, mean, gradients, settings, typical, folds) if len(typical) else [None] * len(templates)
+    return [TemplateDetector(*pair) for pair in zip(templates, wider)]
+
+
+def _whole(
+    examples: Sequence[Example], mean: Array, gradients: Gradients, settings: TemplateSettings, folds: int
+) -> list[Template]:
+    step, dimensions, rng = diagonal(mean) / settings.level, mean.shape[1], np.random.default_rng(0)
     outline = mean[far_apart(mean, 200)] / (CELL * step)
     filled = np.concatenate([outline * share for share in (0.25, 0.5, 0.75, 1)])
-    cells = lattice((np.abs(outline).max(axis=0) + recipe.scan_margin).astype(int))
-    near = np.linalg.norm(cells[:, None] - filled, axis=2).min(axis=1) < recipe.scan_margin
-    descriptor, rng = Descriptor(cells[near], recipe.directions, recipe.brightness), np.random.default_rng(0)
-    spreads, drawn = np.linspace(0, 0.7 * recipe.scan_reach, _SPOTS)[:, None], []
-    for example, strange in product(_cycled(examples), (False, True)):
-        steps = (spreads * rng.standard_normal((_SPOTS, mean.shape[1]))).clip(-recipe.scan_reach, recipe.scan_reach)
-        change = _strange(rng, mean.shape[1]) if strange else np.eye(mean.shape[1])
-        features, bumps = _draw(rng, example, descriptor, step * change, np.rint(steps), recipe.scan_reach)
-        drawn.append((features, bumps * (not strange)))
-    return _solved(drawn, descriptor, step, _RIDGE * (0.3 + len(examples) ** -0.5))
+    cells = lattice((np.abs(outline).max(axis=0) + settings.margin).astype(int))
+    near = np.linalg.norm(cells[:, None] - filled, axis=2).min(axis=1) < settings.margin
+    gradients, spreads, drawn = replace(gradients, cells=cells[near]), np.linspace(0, 0.7 * settings.reach, _SPOTS), []
+    for example, wrong in product(_cycled(examples), (False, True)):
+        steps = (spreads[:, None] * rng.standard_normal((_SPOTS, dimensions))).clip(-settings.reach, settings.reach)
+        change = _wrong_pose(rng, dimensions) if wrong else np.eye(dimensions)
+        features, bumps, fold = _draw(rng, example, gradients, settings, step * change, np.rint(steps))
+        drawn.append((features, bumps * (not wrong), fold))
+    return _solved(drawn, gradients, step, settings.ridge * (0.3 + len(examples) ** -0.5), folds)
 
 
-def train_context(examples: Sequence[Example], mean: Array, recipe: Recipe, look_alikes: Array) -> Template:
+def _wider(
+    examples: Sequence[Example],
+    mean: Array,
+    gradients: Gradients,
+    settings: TemplateSettings,
+    look_alikes: Array,
+    folds: int,
+) -> list[Template]:
     """Tells the object from the (k, d) shifts of it that look the same, by the ends of the row and whatever else."""
-    descriptor = Descriptor(ball(recipe.context_radius, mean.shape[1]), recipe.directions, recipe.brightness)
-    step, rng = diagonal(mean) / recipe.context_level, np.random.default_rng(0)
+    gradients = replace(gradients, cells=ball(settings.context_radius, mean.shape[1]))
+    step, rng = diagonal(mean) / settings.context_level, np.random.default_rng(0)
     steps = np.rint(np.vstack([np.zeros((3, mean.shape[1])), look_alikes, -look_alikes, 2 * look_alikes]) / step)
-    frame, reach = step * np.eye(mean.shape[1]), int(np.abs(steps).max())
-    drawn = [_draw(rng, example, descriptor, frame, steps, reach) for example in _cycled(examples)]
-    return _solved(drawn, descriptor, step, _CONTEXT_RIDGE)
+    drawn = [_draw(rng, one, gradients, settings, step * np.eye(mean.shape[1]), steps) for one in _cycled(examples)]
+    return _solved(drawn, gradients, step, settings.context_ridge, folds)
+
+
+def _look_alikes(template: Template, example: Example, least: float) -> Array:
+    """(k, d) shifts in the model's frame under which the object looks like itself."""
+    pose, gradients = example.pose, template.extractor
+    own = gradients.describe_centres(example.scene, _patch(pose, template.step)).reshape(gradients.channels, -1)
+    itself = replace(template, filter=np.append(own - own.mean(axis=1, keepdims=True), np.float32(0))[None])
+    corners = pose.shift + 0.6 * diagonal(example.points) * lattice([1] * len(pose.shift))
+    peaks = itself.scan(example.scene, [pose.matrix], corners)
+    places = [peak.pose.shift for peak in peaks[1:] if peak.strength > least * peaks[0].strength]
+    return pose.inverse()(np.reshape(places, (-1, len(pose.shift))))
+
+
+def _patch(pose: Pose, step: float) -> Patches:
+    return Patches(pose.shift[None], step * pose.matrix[None], step * pose.scale)
 
 
 def _cycled(examples: Sequence[Example]) -> list[Example]:
     return [examples[copy * len(examples) // _COPIES] for copy in range(_COPIES)]
 
 
-def _strange(rng: np.random.Generator, dimensions: int) -> Array:
-    """A wrong turn and size."""
+def _wrong_pose(rng: np.random.Generator, dimensions: int) -> Array:
     first, second = rng.permutation(dimensions)[:2]
     return rotation(rng.uniform(0.25, 1.75) * math.pi, dimensions, (first, second)) * 2 ** rng.uniform(-1, 0.5)
 
 
 def _draw(
-    rng: np.random.Generator, example: Example, descriptor: Descriptor, frame: Array, steps: Array, reach: int
+    rng: np.random.Generator,
+    example: Example,
+    gradients: Gradients,
+    settings: TemplateSettings,
+    frame: Array,
+    steps: Array,
+) -> tuple[Array, Array, Array]:
+    """Descriptors at (k, d) whole `steps` from the object in a jittered `frame`, the responses wanted, and the fold."""
+    dimensions = len(frame)
+    frame = example.pose.matrix @ (np.eye(dimensions) + settings.jitter * rng.standard_normal(frame.shape)) @ frame
+    shift, step = rng.uniform(-0.5, 0.5, dimensions), abs(np.linalg.det(frame)) ** (1 / dimensions)
+    patch = Patches((example.pose.shift + frame @ shift)[None], frame[None], step)
+    bumps = np.exp(np.sum((steps + shift) ** 2, axis=1) / (-2 * settings.bump**2))
+    return gradients.describe(example.scene, patch, steps[None])[0], bumps, np.full(len(steps), example.fold)
+
+
+def _solved(
+    drawn: list[tuple[Array, Array, Array]], gradients: Gradients, step: float, ridge: float, fold_count: int
+) -> list[Template]:
+    features, targets, folds = (np.concatenate(part) for part in zip(*drawn))
+    filters = fit_dual_ridge(features, targets, ridge, folds, fold_count)
+    return [Template(gradients, step, own[None].copy()) for own in filters]
+
+
+@kernel
+def _maxima(
+    responses: Array, offsets: Array, centres: Array, frame: Array, to_index: Array, sizes: Array
 ) -> tuple[Array, Array]:
-    """Descriptors at (k, d) whole `steps` from the object in a jittered `frame`, and the response wanted of each."""
-    dimensions, window = len(frame), descriptor.window(reach)
-    frame = example.pose.matrix @ (np.eye(dimensions) + _JITTER * rng.standard_normal(frame.shape)) @ frame
-    shift, spots = rng.uniform(-0.5, 0.5, dimensions), ((steps + reach) @ window.strides).astype(np.uint64)
-    level = example.pyramid.level(abs(np.linalg.det(frame)) ** (1 / dimensions))
-    features = descriptor.describe(level, (example.pose.shift + frame @ shift)[None], frame[None], window, spots[None])
-    return features[0], np.exp(np.sum((steps + shift) ** 2, axis=1) / (-2 * _BUMP**2))
-
-
-def _solved(drawn: list[tuple[Array, Array]], descriptor: Descriptor, step: float, ridge: float) -> Template:
-    """Ridge regression in its dual form, as there are fewer rows than features."""
-    features, targets = (np.concatenate(part) for part in zip(*drawn))
-    middle = features.mean(axis=0)
-    features -= middle
-    gram = features @ features.T
-    gram[np.diag_indices(len(gram))] += ridge * (gram.trace() / len(gram) + 1e-6)
-    weights = cho_solve(cho_factor(gram), (targets - targets.mean()).astype(np.float32)) @ features
-    return Template(descriptor, step, np.append(weights, targets.mean() - weights @ middle).astype(np.float32)[None])
+    """The responses (p,) that top their neighbours along every axis, and their places (p, d), where in the image."""
+    dimensions, spots = offsets.shape
+    values, places, count = np.empty(responses.size // 2 + 1), np.empty((responses.size // 2 + 1, dimensions)), 0
+    for tile in range(len(responses)):
+        for spot in range(spots):
+            value, stride, highest = responses[tile, spot], 1, True
+            for axis in range(dimensions):
+                edge = offsets[axis, -1]
+                if (offsets[axis, spot] > -edge and responses[tile, spot - stride] >= value) or (
+                    offsets[axis, spot] < edge and responses[tile, spot + stride] > value
+                ):
+                    highest = False
+                    break
+                stride *= 2 * int(edge) // CELL + 1
+            if highest and count < len(values):
+                for row in range(dimensions):
+                    places[count, row] = centres[tile, row]
+                    for column in range(dimensions):
+                        places[count, row] += frame[row, column] * offsets[column, spot]
+                for row in range(dimensions):
+                    index = to_index[row, -1]
+                    for column in range(dimensions):
+                        index += to_index[row, column] * places[count, column]
+                    highest &= -1 <= index <= sizes[row]
+                values[count] = value
+                count += highest
+    return values[:count], places[:count]

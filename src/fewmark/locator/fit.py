@@ -3,32 +3,58 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
+import scipy
 
 from fewmark.arrays import Array
-from fewmark.calibration import Calibration, Signs
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Source, Specimen, Status
+from fewmark.features.scene import Grid
 from fewmark.finders.protocol import Observation
 from fewmark.geometry.pose import Pose
-from fewmark.search.habits import Grid
+from fewmark.locator import status
+from fewmark.locator.calibration import Calibration, Signs
+from fewmark.search.refine import conclude
+from fewmark.search.select import Result
 from fewmark.shape.condition import Posterior
 
 _PREDICTED: Source = "predicted"
+_MEAN_ERROR = 0.85
+"""Of a fit's mean radius: its mean error is very likely less."""
+_WIDE = 3.0
+"""Tolerances: one landmark's radius beyond this is doubtful."""
+_EDGE = 0.005
+"""Of the image's side: a landmark this little beyond its edge is on it."""
 
 
-@dataclass(frozen=True, eq=False)
-class Evidence:
+class Evidence(NamedTuple):
     """What the image said. It is all that a refit needs."""
 
     seen: Observation
     matches: tuple[Array, ...]
-    """(n,) for each level."""
+    """(n,) for each level that gives the score."""
     score: float
-    grid: Grid
-    fast: bool
     either_side: bool
+    grid: Grid
+    size: float
+    """The diagonal of the mean shape; times a pose's scale, that of the object."""
+
+    @classmethod
+    def of(cls, result: Result) -> tuple["Evidence", Posterior]:
+        search, state = result.problem.search, result.state
+        seen, posterior = conclude(search, state, result.problem.pins)
+        matches, grid = state.matches[: search.guides or None], result.problem.scene.grid
+        return cls(seen, matches, result.score, result.either_side, grid, search.pose_prior.size), posterior
+
+    def signs(self, pose: Pose, covariances: Array) -> Signs:
+        levels = np.array(self.matches)
+        seen = ~np.isnan(levels)
+        matches = np.where(seen, levels, 0).sum(axis=0) / np.where(seen.any(axis=0), seen.sum(axis=0), np.nan)
+        # Rounding can leave a pinned point's variance just below zero.
+        spreads = np.sqrt(covariances.trace(axis1=1, axis2=2).clip(0)) / (self.size * pose.scale)
+        return Signs(np.maximum(spreads, 1e-9), matches, self.score)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -39,16 +65,20 @@ class Fit:
     evidence: Evidence
     posterior: Posterior
     calibration: Calibration
-    size: float
-    """The diagonal of the object."""
+    stage: str
+    """Which search found it: "fast", "patches" or "network"."""
+    tolerance: float
+    """In diagonals."""
     failed: bool
-    pinned: Array | None = None
-    """(n,) of bool."""
+    stretch: Array | None = None
+    """(2,) from the image's oblong pixels to the square ones in which it was searched."""
+    pins: Array | None = None
+    """(n, d), NaN where a landmark is free."""
 
     @property
     def guess(self) -> Array:
         """(n, d) the best that was found, even where the search failed."""
-        return self.posterior.points
+        return self.posterior.points if self.stretch is None else self.posterior.points / self.stretch
 
     @property
     def points(self) -> Array:
@@ -60,6 +90,11 @@ class Fit:
         return self.posterior.pose
 
     @property
+    def size(self) -> float:
+        """The diagonal of the object."""
+        return self.evidence.size * self.pose.scale
+
+    @property
     def mirrored(self) -> bool:
         """Whether it is a mirror image of most of the examples."""
         return not self.failed and self.pose.mirrored
@@ -67,7 +102,7 @@ class Fit:
     @property
     def score(self) -> float:
         """How well the image matches: about 1 for a typical specimen."""
-        return self.evidence.score / self.calibration.typical
+        return self.evidence.score / self.calibration.thresholds.typical
 
     @property
     def radius(self) -> Array:
@@ -77,22 +112,40 @@ class Fit:
     @property
     def covariance(self) -> Array:
         """(n, d, d) with the posterior's orientation, at the size that `radius` implies."""
-        dimensions = self.guess.shape[1]
-        variances = self.radius**2 / {2: 4.605, 3: 6.251}[dimensions]  # chi-squared at 90%
-        return self._covariances * (variances * dimensions / self._variances)[:, None, None]
+        return self._covariances * self._inflation[:, :, None] * self._inflation[:, None]
+
+    def samples(self, count: int, seed: int = 0) -> Array:
+        """(count, n, d) shapes drawn from the joint posterior, with each landmark as spread as `covariance` says."""
+        return self.guess + self.posterior.deviations(count, np.random.default_rng(seed)) * self._inflation
+
+    @cached_property
+    def reasons(self) -> tuple[str, ...]:
+        """For each landmark, the key in `REASONS` for which it is doubtful, or "". Its own reason comes first."""
+        if self.failed:
+            return (status.NOT_FOUND,) * len(self.scheme.names)
+        names, doubts = np.array([*self._doubts, ""]), [*self._doubts.values(), np.full(len(self._radii), 2)]
+        return tuple(names[(np.array(doubts) > 1).argmax(axis=0)].tolist())
+
+    @property
+    def reason(self) -> str:
+        """Why the fit is not `ok`, or "". A doubt about the whole comes before that of any landmark."""
+        if self.failed:
+            return status.NOT_FOUND
+        return next((name for name in status.REASONS if name in self._doubts and self._doubts[name].max() > 1), "")
 
     @property
     def doubtful(self) -> Array:
         """(n,) of bool: which landmarks a person should check."""
-        return (self._doubts > 1) | self.failed
+        return (self._worst > 1) | self.failed
 
     @property
     def doubt(self) -> float:
         """For sorting; above 1, some landmark is doubtful."""
-        return float(self._doubts.max()) + 10 * self.failed
+        return float(self._worst.max()) + 10 * self.failed
 
     @property
     def status(self) -> Status:
+        """It is "ok" if very likely within the tolerance, with no landmark doubtful; else "check" or "failed"."""
         return "failed" if self.failed else "check" if self.doubtful.any() else "ok"
 
     def to_specimen(self, name: str, image: Path | None = None, object: int = 1) -> Specimen:
@@ -107,37 +160,58 @@ class Fit:
             mirrored=None if self.failed else self.mirrored,
             sources=(_PREDICTED,) * len(self.guess),
             radius=self.radius,
-            statuses=tuple(flagged if doubtful else "ok" for doubtful in self.doubtful.tolist()),
+            statuses=tuple(flagged if reason else "ok" for reason in self.reasons),
+            reasons=self.reasons,
         )
 
     def __repr__(self) -> str:
-        mirrored = ", mirrored" * self.mirrored
-        return f"<Fit: {self.status}, {len(self.guess)} landmarks, score {self.score:.2f}{mirrored}>"
-
-    @cached_property
-    def signs(self) -> Signs:
-        """What the radii and the status are judged from."""
-        levels = np.array(self.evidence.matches)
-        seen = ~np.isnan(levels)
-        matches = np.where(seen, levels, 0).sum(axis=0) / np.where(seen.any(axis=0), seen.sum(axis=0), np.nan)
-        return Signs(np.sqrt(self._variances) / self.size, matches, self.evidence.score, self.evidence.either_side)
+        mirrored, reason = ", mirrored" * self.mirrored, self.reason and f" ({self.reason})"
+        return f"<Fit: {self.status}{reason}, {len(self.guess)} landmarks, score {self.score:.2f}{mirrored}>"
 
     @cached_property
     def _covariances(self) -> Array:
         return self.posterior.covariances
 
     @cached_property
-    def _variances(self) -> Array:
-        """Rounding can leave a pinned point's just below zero."""
-        return np.maximum(self._covariances.trace(axis1=1, axis2=2), (1e-9 * self.size) ** 2)
+    def _signs(self) -> Signs:
+        return self.evidence.signs(self.pose, self._covariances)
+
+    @cached_property
+    def _free(self) -> Array | bool:
+        return True if self.pins is None else np.isnan(self.pins[:, 0])
 
     @cached_property
     def _radii(self) -> Array:
-        radii = self.calibration.radius(self.signs)
-        return radii if self.pinned is None else radii * ~self.pinned
+        return self.calibration.radius(self._signs) * self._free
 
     @cached_property
-    def _doubts(self) -> Array:
-        outside = (np.abs(self.evidence.grid.fractions(self.guess) - 0.5) > 0.505).any(axis=1)
-        doubts = np.maximum(self.calibration.doubts(self._radii, self.signs), 1.01 * outside)
-        return doubts if self.pinned is None else doubts * ~self.pinned
+    def _inflation(self) -> Array:
+        """(n, d) from the posterior's deviations to calibrated ones, in the image's own pixels."""
+        dimensions = self.guess.shape[1]
+        deviations = self.radius * np.sqrt(dimensions / scipy.special.chdtri(dimensions, 0.1))
+        stretch = np.ones(dimensions) if self.stretch is None else self.stretch
+        return np.outer(deviations / (self._signs.spreads * self.size), 1 / stretch)
+
+    @cached_property
+    def _doubts(self) -> dict[str, Array]:
+        """For each reason, (n,) values that are above 1 where it holds."""
+        across, ones = self.calibration.across, np.ones(len(self._radii))
+        radii, outside = self._radii * across / self.tolerance, self._outside()
+        doubts = {
+            status.OUTSIDE: 1.01 * outside,
+            status.HIDDEN: self.calibration.drops(self._signs),
+            status.SIDE: 1.5 * self.evidence.either_side * ones,
+            status.IMPRECISE: _MEAN_ERROR * radii.mean() * ones,
+            status.UNCERTAIN: radii / _WIDE,
+        }
+        return {name: values * self._free for name, values in doubts.items()}
+
+    @cached_property
+    def _worst(self) -> Array:
+        return np.max(list(self._doubts.values()), axis=0)
+
+    def _outside(self) -> Array:
+        """(n,) of bool. A boundary that the image's edge cut in the examples too lies about on it, so it has leeway."""
+        grid = self.evidence.grid
+        leeway = np.outer(self.calibration.across < 1, 1 / grid.sizes + 0.03 * self.size / grid.extent)
+        return (np.abs(grid.fractions(self.posterior.points) - 0.5) - leeway).max(axis=1) > 0.5 + _EDGE

@@ -8,6 +8,7 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.data import checks
+from fewmark.data.folds import assign_folds
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
@@ -35,21 +36,18 @@ class Labels:
         else:
             images, specimens, notes = list(given), _from_arrays(len(given), numbers(points, "The points"), scheme), []
         shapes = checks.stack(specimens)
-        scheme = scheme or specimens[0].scheme
+        own, scheme = specimens[0].scheme, scheme or specimens[0].scheme
+        if set(own.names) == set(scheme.names):
+            rows = {name: row for row, name in enumerate(own.names)}
+            shapes = shapes[:, [rows[name] for name in scheme.names]]
         _check_landmarks(shapes, scheme, specimens[0])
         return cls(specimens, images, shapes, scheme, notes)
 
     def folds(self) -> Array:
         """(m,) each specimen's fold, or -1. A subject stays together, or else an image does."""
-        keys: list[Any] = [specimen.subject or specimen.image or id(specimen) for specimen in self.specimens]
-        if len(set(keys)) == 1:
-            keys = [specimen.image or id(specimen) for specimen in self.specimens]
-        numbers = {key: number for number, key in enumerate(dict.fromkeys(keys))}
-        if len(numbers) == 1:
-            return np.full(len(keys), -1)
-        parts = max(_MOST_FOLDS, _MOST_FOLDS * len(keys) // _MOST_LEFT_OUT)
-        folds = np.array([numbers[key] % parts for key in keys])
-        return np.where(folds < _MOST_FOLDS, folds, -1)
+        parts = max(_MOST_FOLDS, _MOST_FOLDS * len(self.specimens) // _MOST_LEFT_OUT)
+        folds = assign_folds(self.specimens, parts, images=self.images)
+        return np.where((folds < _MOST_FOLDS) & folds.any(), folds, -1)
 
 
 def _from_specimens(given: list[Any]) -> tuple[list[Specimen], list[str]]:

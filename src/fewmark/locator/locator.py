@@ -1,31 +1,42 @@
 """A trained model: it finds its landmarks in new images."""
 
+import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import partial
-from typing import Any
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fewmark.arrays import AnyPath, Array
-from fewmark.calibration import Calibration
+from fewmark.data.regions import boundaries, measure
 from fewmark.data.scheme import Scheme
 from fewmark.errors import FewmarkError
+from fewmark.features.network import network
+from fewmark.features.scene import Pixels, Scene
 from fewmark.geometry.pose import Pose, fit_pose
-from fewmark.image.grid import Image
-from fewmark.image.read import as_image
-from fewmark.locator import arguments, model_file
+from fewmark.locator import arguments
+from fewmark.locator.calibration import Calibration
 from fewmark.locator.fit import Evidence, Fit
-from fewmark.search import hunt
-from fewmark.search.habits import Grid
-from fewmark.search.plan import Searcher
-from fewmark.search.race import Found, Referee
-from fewmark.search.refine import Prior, evidence
-from fewmark.shape.condition import Posterior, condition
+from fewmark.locator.status import DEFAULT_TOLERANCE, Tolerance
+from fewmark.search import select
+from fewmark.search.refine import answer
+from fewmark.search.search import Problem, Search
+from fewmark.shape.condition import condition
 from fewmark.shape.model import ShapeModel
 
 Pins = Mapping[Any, ArrayLike]
+
+_PRECISE = 0.03
+"""Diagonals: where patches reach this mean radius, the network has nothing to add."""
+_THICKNESS = 0.55
+"""Of a region's volume over its surface: a boundary that is this far off, on average, has a Dice of about 0.7."""
+
+
+class Stage(NamedTuple):
+    search: Search
+    calibration: Calibration
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -33,25 +44,43 @@ class Locator:
     """Made by `train` or `load`. It never changes, so threads may share one."""
 
     scheme: Scheme
-    searcher: Searcher
-    calibration: Calibration
+    patches: Stage
     fast_calibration: Calibration
+    network: Stage | None
+    """For the images in which patches are not enough."""
     examples: int
-    """The number of specimens that it was trained on."""
+    """The number of labelled specimens that it was trained on."""
     expected_error: float | None = None
-    """The mean error on left-out examples, in % of the object's diagonal; None from a single one."""
+    """The mean error on left-out examples, in % of the diagonal and held to 20; None from a single one."""
+    expected_ok: float | None = None
+    """The share of those that were `ok`."""
     suspects: tuple[str, ...] = ()
     """The images whose labels look wrong."""
     notes: tuple[str, ...] = ()
     """Why they do, and anything else that training has to say."""
+    tolerance: Tolerance = field(default_factory=lambda: Tolerance.parse(DEFAULT_TOLERANCE))
+    square_pixels: bool = True
+    """Whether oblong pixels are made square, as they were for the examples."""
+    scale: float | None = None
+    """Millimetres per pixel, for a tolerance in millimetres; by default what the image states."""
 
     @property
     def shape_model(self) -> ShapeModel:
-        return self.searcher.model
+        return self.patches.search.model
 
     @property
     def dimensions(self) -> int:
         return int(self.shape_model.mean.shape[1])
+
+    @property
+    def pretrained(self) -> bool:
+        """Whether it may run the pretrained network."""
+        return self.network is not None
+
+    def prepare(self) -> None:
+        """Fetch and load the pretrained network now, if the model needs it. Locating does so by itself."""
+        if self.network:
+            network()
 
     def locate(
         self,
@@ -70,68 +99,136 @@ class Locator:
         if box is not None and start is not None:
             raise FewmarkError("Give a box or a start, not both.")
         corners = None if box is None else arguments.box(box, self.dimensions)
+        points = None if start is None else arguments.start(start, self.shape_model.mean.shape)
         pins = arguments.pins(pinned, self.scheme, self.dimensions)
-        if start is not None:
-            points, pose = self._posed(arguments.start(start, self.shape_model.mean.shape))
-            scale, search = pose.scale, partial(hunt.from_shape, points=points, pose=pose)
-        elif corners is not None:
-            scale, search = arguments.diagonal(corners) / self.searcher.size, partial(hunt.in_box, box=corners)
-        else:
-            scale, search = self.searcher.habits.scale, partial(hunt.anywhere)
-        pointed_at = start is not None or corners is not None
-        for referee, picture in self._searches(image, fast, scale, pins):
-            found = search(referee, picture)
-            if referee.is_there(found, pointed_at):
+        scene, stretch = self._opened(image)
+        if stretch is not None:
+            corners, points, pins = (None if given is None else given * stretch for given in (corners, points, pins))
+        for name, problem in self._problems(scene, fast, corners, pins):
+            result = select.best_fit(problem) if points is None else select.from_shape(problem, *self._posed(points))
+            if self.settles(name, result):
                 break
-        return self.concluded(referee, found, pointed_at)
+        return self.fit_of(name, result, stretch)
 
-    def locate_all(self, image: Any, *, fast: bool = False) -> list[Fit]:
-        """Every convincing specimen in an image, best first. The list may be empty."""
-        for referee, picture in self._searches(image, fast, self.searcher.habits.scale):
-            if (everything := hunt.everywhere(referee, picture)) is not None:
-                return [self.concluded(referee, found) for found in everything]
-        return []
+    def locate_all(self, image: Any, *, fast: bool = False, specimens: int | None = None) -> list[Fit]:
+        """Every convincing specimen in an image, best first. The list may be empty.
+
+        specimens: how many the image holds, if that is known. No more are reported, and weaker matches are accepted.
+        """
+        if specimens is not None and specimens < 1:
+            raise FewmarkError(f"The number of specimens must be 1 or more, not {specimens}.")
+        scene, stretch = self._opened(image)
+        for name, problem in self._problems(scene, fast):
+            results, complete = select.all_fits(problem, specimens)
+            if complete and self.settles(name, results[0]):
+                break
+        return [self.fit_of(name, result, stretch) for result in results] if results[0].found else []
 
     def refit(self, fit: Fit, pinned: Pins | None) -> Fit:
         """The fit with these points pinned, from what it has already seen of its image."""
-        pins = arguments.pins(pinned, self.scheme, self.dimensions)
-        prior = Prior(self.shape_model, self.searcher.plan(fit.evidence.fast).classes, pins)
-        return self._fit(prior, prior.settle(fit.pose, fit.evidence.seen), fit.evidence, fit.failed)
+        pins, search = arguments.pins(pinned, self.scheme, self.dimensions), self.stages.get(fit.stage, self.patches)[0]
+        pins = pins if pins is None or fit.stretch is None else pins * fit.stretch
+        posterior = answer(search, fit.pose, fit.evidence.seen, pins)
+        return replace(fit, posterior=posterior, pins=pins, failed=fit.failed and pins is None)
+
+    def with_tolerance(self, tolerance: str | None, scale: float | None = None) -> "Locator":
+        """The same model, with `ok` meaning within "5%" of the diagonal, "12px" or "0.5mm". None keeps the model's.
+
+        scale: millimetres per pixel along x, for pictures that do not state it.
+        """
+        chosen = self.tolerance if tolerance is None else Tolerance.parse(tolerance)
+        if chosen.unit == "px" and self.dimensions == 3:
+            raise FewmarkError(f"Give a tolerance for 3-D landmarks in % or mm, not as {chosen}.")
+        return replace(self, tolerance=chosen, scale=scale)
 
     def with_shape_model(self, model: ShapeModel) -> "Locator":
         """The same finders under another model of the same landmarks. Radii keep their old calibration."""
-        return replace(self, searcher=replace(self.searcher, model=model.turned_like(self.shape_model)))
+        own = self.shape_model
+        if model.mean.shape != own.mean.shape:
+            raise FewmarkError(f"This locator needs a model of shapes of {own.mean.shape}, not {model.mean.shape}.")
+        if model.gaussian.scaling != own.gaussian.scaling:
+            raise FewmarkError(
+                "A rigid shape model cannot stand in for another kind. Train again with its `alignment`."
+            )
+
+        def changed(stage: Stage) -> Stage:
+            return Stage(replace(stage.search, model=model.turned_like(own)), stage.calibration)
+
+        return replace(self, patches=changed(self.patches), network=self.network and changed(self.network))
 
     def save(self, path: AnyPath) -> None:
         """Write one file that holds only data."""
+        from fewmark.locator import model_file
+
         model_file.save(self, path)
 
     def __repr__(self) -> str:
         return f"<Locator: {len(self.scheme.names)} landmarks in {self.dimensions}-D, from {self.examples} examples>"
 
-    def concluded(self, referee: Referee, found: Found, pointed_at: bool = False) -> Fit:
-        """The answer that a search's best state stands for."""
-        state, prior, weights = found.state, referee.prior, referee.plan.weights
-        seen = Evidence(
-            evidence(state, weights), state.matches, found.score, referee.grid, referee.plan.fast, found.either_side
-        )
-        if prior.pins is not None:
-            posterior = prior.settle(state.pose, seen.seen)
-        else:
-            posterior = state.posterior if referee.plan.fast and state.posterior else prior.step(state.pose, seen.seen)
-        return self._fit(prior, posterior, seen, not referee.is_there(found, pointed_at))
+    @cached_property
+    def stages(self) -> dict[str, Stage]:
+        """From the cheapest search to the costliest. Each hands over to the next where it is not sure."""
+        fast = self.patches.search.fast
+        stages = {
+            "fast": Stage(fast, self.fast_calibration) if fast else None,
+            "patches": self.patches,
+            "network": self.network,
+        }
+        return {name: stage for name, stage in stages.items() if stage}
 
-    def _searches(
-        self, source: Any, fast: bool, scale: float, pins: Array | None = None
-    ) -> Iterator[tuple[Referee, Image]]:
-        """The fast search if it is asked for, and then the thorough one, for where that finds nothing."""
-        plan, image = self.searcher.plan(fast), None
-        if plan.fast:
-            image = as_image(source, self.dimensions, 1.4 * scale * plan.finders[-1].step, colour=False)
-            yield Referee(self.searcher, True, self.fast_calibration.bars, Grid.of(image), pins), image
-        if image is None or (self.dimensions == 2 and max(image.pitches) > 1):
-            image = as_image(source, self.dimensions, colour=False)
-        yield Referee(self.searcher, False, self.calibration.bars, Grid.of(image), pins), image
+    def settles(self, stage: str, result: select.Result) -> bool:
+        """Whether a stage's result needs no costlier search."""
+        return result.found and result.score >= self._floors[stage] and not result.either_side
+
+    def fit_of(self, stage: str, result: select.Result, stretch: Array | None = None) -> Fit:
+        """The answer that a search's result stands for."""
+        (evidence, posterior), pins = Evidence.of(result), result.problem.pins
+        tolerance, failed = self._tolerance(result, evidence.size * posterior.pose.scale), not result.found
+        calibration = self.stages[stage].calibration
+        return Fit(
+            self.scheme, evidence, posterior, calibration, stage, tolerance, failed and pins is None, stretch, pins
+        )
+
+    def _opened(self, image: Any) -> tuple[Scene, Array | None]:
+        self.prepare()
+        source = Pixels(image, self.dimensions, self.square_pixels)
+        return Scene(source), source.stretch
+
+    def _problems(
+        self, scene: Scene, fast: bool, box: Array | None = None, pins: Array | None = None
+    ) -> Iterator[tuple[str, Problem]]:
+        for name, (search, calibration) in self.stages.items():
+            if (fast or name != "fast") and self._floors[name] < math.inf:
+                yield name, Problem(search, calibration.thresholds, scene, box, pins)
+
+    @cached_property
+    def _floors(self) -> dict[str, float]:
+        """The score below which each stage leaves an image to the network."""
+        return {
+            name: stage.calibration.score_for(_PRECISE) if self.network and stage is not self.network else -math.inf
+            for name, stage in self.stages.items()
+        }
+
+    def _tolerance(self, result: select.Result, size: float) -> float:
+        scale = 1.0 if self.dimensions == 3 else None
+        if self.tolerance.unit == "mm" and scale is None:
+            spacing = result.problem.scene.image(colour=False).spacing
+            scale = self.scale or (min(spacing) if spacing else None)
+        tolerance = self.tolerance.in_diagonals(size, scale)
+        return min(tolerance, self._thickness) if str(self.tolerance) == DEFAULT_TOLERANCE else tolerance
+
+    @cached_property
+    def _thickness(self) -> float:
+        """A thin organ is lost within 5% of its length, so by default the tolerance is less for it."""
+        mean = self.shape_model.mean
+        regions = [faces for _, faces in boundaries(self.scheme, self.dimensions)]
+        labelled = any(one.label for one in self.scheme.curves) or any(one.label for one in self.scheme.surfaces)
+        if not labelled or not regions:
+            return math.inf
+        faces, counts = np.unique(np.sort(np.concatenate(regions), axis=1), axis=0, return_counts=True)
+        edges = mean[faces[counts == 1, 1:]] - mean[faces[counts == 1, :1]]
+        surface = np.sqrt(np.linalg.det(edges @ edges.mT).clip(0)).sum() / (self.dimensions - 1)
+        return _THICKNESS * sum(measure(self.scheme, mean).values()) / surface / self.patches.search.pose_prior.size
 
     def _posed(self, points: Array) -> tuple[Array, Pose]:
         """A start, filled in, and its pose. It is mirrored if it is clearly more like the mirror image."""
@@ -140,14 +237,3 @@ class Locator:
         usual, mirrored = (np.nansum((pose(prior.mean) - points) ** 2) for pose in poses)
         pose = poses[bool(mirrored < 0.5 * usual - 1e-9 * poses[0].scale ** 2)]
         return condition(prior, points, pose=pose).points if np.isnan(points).any() else points, pose
-
-    def _fit(self, prior: Prior, posterior: Posterior, seen: Evidence, failed: bool) -> Fit:
-        pinned = None if prior.pins is None else ~np.isnan(prior.pins[:, 0])
-        calibration = self.fast_calibration if seen.fast else self.calibration
-        size = self.searcher.size * posterior.pose.scale
-        return Fit(self.scheme, seen, posterior, calibration, size, failed and pinned is None, pinned)
-
-
-def load(path: AnyPath) -> Locator:
-    """Read a model that `Locator.save` wrote. No code in the file is run."""
-    return model_file.load(path, Locator)

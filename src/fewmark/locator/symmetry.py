@@ -3,19 +3,24 @@
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+import scipy
 
 from fewmark.arrays import Array
-from fewmark.finders.kinds import RECIPES
+from fewmark.features.gradients import Gradients
+from fewmark.features.protocol import Patches
 from fewmark.finders.protocol import Example
-from fewmark.geometry.pose import Pose, diagonal, fit_pose
-from fewmark.geometry.spreading import mirror_normals, square_distances
-from fewmark.image.features import Descriptor, ball
+from fewmark.geometry.pose import diagonal, fit_pose
+from fewmark.geometry.spreading import far_apart, mirror_normals, square_distances
+from fewmark.shape.condition import Gaussian
 
-_MOST_POINTS = 400
+_MOST_ASSIGNED = 400
+"""Up to this many landmarks are paired one to one. More lie so densely that each simply takes the nearest."""
 _MOST_MISFIT = 0.026
 """Of the diagonal, between the mean shape and its mirror image."""
 _MOST_SLIP = 0.61
 """The same, in spacings of the landmarks. Beyond it, points have been paired with their partner's neighbours."""
+_STRAY, _MOST_STRAYS = 4.0, 0.1
+"""A landmark that misses by this many times the median has no partner. This share of them may have none."""
 _MIDLINE_WIDTH, _MIDLINE_STIFFNESS = 0.2, 0.3
 _AXES = 10
 _LEVEL = {2: 64, 3: 16}
@@ -26,79 +31,99 @@ _LEAST_LIKENESS_OF_VOLUMES = 0.93
 """One piece of a smooth boundary looks much like any other."""
 
 
-def partners(examples: Sequence[Example], mean: Array) -> Array | None:
-    """(n,) the landmark that takes each one's place in a mirror image, if both shape and appearance are symmetric."""
-    if len(mean) > _MOST_POINTS:
-        return None
+def partners(examples: Sequence[Example], mean: Array, gradients: Gradients) -> Array | None:
+    """(n,) the landmark that takes each one's place in a mirror image, if both shape and appearance are symmetric.
+
+    It is -1 for a landmark that is labelled on one side only.
+    """
     found = {tuple(order): order for order in _pairings(mean) if not _is_lopsided(examples, mean, order)}
-    scored = [(_likeness(examples[:10], mean, order), order) for order in found.values()]
+    scored = [(_likeness(examples[:10], mean, order, gradients), order) for order in found.values()]
     likeness, order = max(scored, key=lambda pair: pair[0], default=(0.0, None))
     least = _LEAST_LIKENESS[len(mean) >= _MANY] if mean.shape[1] == 2 else _LEAST_LIKENESS_OF_VOLUMES
     return order if likeness > least else None
 
 
-def mirror_image(example: Example, order: Array, mean: Array, scaling: bool = True) -> Example:
-    points = example.points[order]
-    pose = fit_pose(mean, points, None, scaling, not example.pose.mirrored)
-    return Example(example.pyramid, points, example.known[order], pose, example.fold)
+def doubled(shapes: Array, order: Array) -> Array:
+    """(m, n, d) shapes, followed by their mirror images."""
+    return np.concatenate([shapes, _swapped(shapes, order) * [-1, 1, 1][: shapes.shape[2]]])
+
+
+def mirror_image(example: Example, order: Array, prior: Gaussian) -> Example:
+    points = _swapped(example.points, order)
+    pose = fit_pose(prior.mean, points, None, prior.scaling, not example.pose.mirrored)
+    points = np.where(np.isnan(points), pose(prior.mean), points)
+    return Example(example.scene, points, example.known[order] & (order >= 0), pose, example.fold)
+
+
+def _swapped(points: Array, order: Array) -> Array:
+    return np.where(order[:, None] >= 0, points[..., order, :], np.nan)
 
 
 def _pairings(mean: Array) -> Iterator[Array]:
     """Pairings under which the shape is close to its reflection in a midline, from the likeliest few axes."""
-    from scipy.optimize import linear_sum_assignment
-
     shape, same = mean / diagonal(mean), np.arange(len(mean))
-    normals = mirror_normals(shape)
-    squares = square_distances(shape, shape)
-    spacing = np.sqrt(np.median(np.sort(squares, axis=1)[:, 1]).clip(0))
-    bending = np.exp(squares / (-2 * _MIDLINE_WIDTH**2))
-    smoother = np.linalg.solve(bending + _MIDLINE_STIFFNESS * np.eye(len(shape)), bending)
+    tree, knots = scipy.spatial.KDTree(shape), far_apart(shape, _MOST_ASSIGNED) if len(shape) > _MOST_ASSIGNED else same
+    spacing = np.median(tree.query(shape, 2)[0][:, 1])
+    bending = np.exp(square_distances(shape, shape[knots]) / (-2 * _MIDLINE_WIDTH**2))
+    smoother = bending @ np.linalg.inv(bending[knots] + _MIDLINE_STIFFNESS * np.eye(len(knots)))
 
     def reflected(normal: Array, midline: Array | float = 0.0) -> Array:
         return shape - 2 * np.outer(shape @ normal - midline, normal)
 
     found = []
-    for normal in sorted(normals, key=lambda normal: square_distances(shape, reflected(normal)).min(axis=1).sum())[
-        :_AXES
-    ]:
+    for normal in sorted(mirror_normals(shape), key=lambda one: np.sum(tree.query(reflected(one))[0] ** 2))[:_AXES]:
         # In a turned view, partners are still level with each other, but the line between the two sides bends.
         midline = np.zeros(len(shape))
         for _ in range(5):
-            order = linear_sum_assignment(square_distances(reflected(normal, midline), shape))[1]
-            normal = np.linalg.eigh((shape - shape[order]).T @ (shape - shape[order]))[1][:, -1]
-            midline = smoother @ ((shape + shape[order]) @ normal / 2)
-        misfit = np.sqrt(np.sum((reflected(normal, midline) - shape[order]) ** 2) / len(shape))
-        if misfit < min(_MOST_MISFIT, _MOST_SLIP * spacing) and (order[order] == same).all() and (order != same).any():
+            order = _matched(reflected(normal, midline), tree)
+            others = np.where(order[:, None] >= 0, shape[order], reflected(normal, midline))
+            normal = np.linalg.eigh((shape - others).T @ (shape - others))[1][:, -1]
+            midline = smoother @ ((shape + others) @ normal / 2)[knots]
+        paired = order >= 0
+        misfit = np.sqrt(np.sum((reflected(normal, midline) - others)[paired] ** 2) / paired.sum())
+        mutual = len(shape) > _MOST_ASSIGNED or (order[order] == same)[paired].all()
+        if misfit < min(_MOST_MISFIT, _MOST_SLIP * spacing) and mutual and (order != same)[paired].any():
             found.append((misfit, order))
     return (order for misfit, order in found if misfit <= 1.1 * min(least for least, _ in found) + 0.002)
 
 
+def _matched(reflection: Array, tree: "scipy.spatial.KDTree") -> Array:
+    """(n,) the landmark at each reflected one, or -1 for the few that have none near."""
+    gaps, nearest = tree.query(reflection)
+    stray = gaps > max(_STRAY * np.median(gaps), _MOST_MISFIT)
+    kept = np.flatnonzero(~stray if stray.mean() <= _MOST_STRAYS else gaps >= 0)
+    if len(gaps) <= _MOST_ASSIGNED:
+        nearest[kept] = kept[
+            scipy.optimize.linear_sum_assignment(square_distances(reflection[kept], tree.data[kept]))[1]
+        ]
+    order = np.full(len(gaps), -1)
+    order[kept] = nearest[kept]
+    return order
+
+
 def _is_lopsided(examples: Sequence[Example], mean: Array, order: Array) -> bool:
     """Whether the examples agree on an asymmetry, beyond what chance would leave in their mean."""
-    from scipy.special import stdtrit
-
     if len(examples) < 3:
         return False
-    shapes = [example.pose.inverse()(example.points) for example in examples]
-    gaps = np.array([fit_pose(shape[order], shape, mirrored=True)(shape[order]) - shape for shape in shapes])
-    shared, chance = np.sum(gaps.mean(axis=0) ** 2), np.sum(gaps.var(axis=0, ddof=1)) / len(gaps)
-    return bool(shared > stdtrit(len(gaps) - 1, 0.995) ** 2 * chance + len(mean) * (0.025 * diagonal(mean)) ** 2)
+    shapes = np.array([example.pose.inverse()(example.points) for example in examples])
+    gaps = np.array(
+        [fit_pose(twin, one, mirrored=True)(twin) - one for one, twin in zip(shapes, _swapped(shapes, order))]
+    )
+    shared, chance = np.nansum(gaps.mean(axis=0) ** 2), np.nansum(gaps.var(axis=0, ddof=1)) / len(gaps)
+    beyond_chance = scipy.special.stdtrit(len(gaps) - 1, 0.995) ** 2 * chance
+    return bool(shared > beyond_chance + len(mean) * (0.025 * diagonal(mean)) ** 2)
 
 
-def _likeness(examples: Sequence[Example], mean: Array, order: Array) -> float:
+def _likeness(examples: Sequence[Example], mean: Array, order: Array, gradients: Gradients) -> float:
     """The correlation between the mean appearance at the landmarks and that of the mirror images."""
-    own = np.mean([_appearance(example.points, example.pose, example, mean) for example in examples], axis=0)
-    twins = [mirror_image(example, order, mean) for example in examples]
-    other = np.mean([_appearance(twin.points, twin.pose, twin, mean) for twin in twins], axis=0)
+    chosen, step = np.flatnonzero(order >= 0), diagonal(mean) / _LEVEL[mean.shape[1]]
+
+    def appearance(example: Example, mirrored: bool) -> Array:
+        points = (example.points[order] if mirrored else example.points)[chosen]
+        pose = fit_pose(mean[chosen], points, mirrored=example.pose.mirrored != mirrored)
+        frames = np.repeat(step * pose.matrix[None], len(points), axis=0)
+        return gradients.describe_centres(example.scene, Patches(points, frames, step * pose.scale))
+
+    own, other = (np.mean([appearance(one, mirrored) for one in examples], axis=0) for mirrored in (False, True))
     own, other = own - own.mean(), other - other.mean()
     return float(np.vdot(own, other) / (np.linalg.norm(own) * np.linalg.norm(other) + 1e-12))
-
-
-def _appearance(points: Array, pose: Pose, example: Example, mean: Array) -> Array:
-    recipe = RECIPES[mean.shape[1]]
-    descriptor, step = (
-        Descriptor(ball(recipe.radius, mean.shape[1]), recipe.directions),
-        diagonal(mean) / _LEVEL[mean.shape[1]],
-    )
-    frames, spots = np.repeat(step * pose.matrix[None], len(mean), axis=0), np.zeros((len(mean), 1), np.uint64)
-    return descriptor.describe(example.pyramid.level(step * pose.scale), points, frames, descriptor.window(0), spots)

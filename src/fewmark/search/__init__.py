@@ -1,1 +1,1 @@
-"""The Active Shape Model search: scan for starts, then observe, condition and repeat."""
+"""The search of one image: candidate poses, refined side by side under the shape model, and the choice among them."""

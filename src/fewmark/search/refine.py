@@ -1,21 +1,17 @@
 """Local search: observe, condition, repeat, at ever finer resolution (Cootes & Taylor 1999, section 4)."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.compiled import leaf
-from fewmark.finders.protocol import Finder, Observation, fused
+from fewmark.finders.protocol import Observation, fused
 from fewmark.geometry.pose import Pose
-from fewmark.image.pyramid import Pyramid
+from fewmark.search.search import Problem, Search
+from fewmark.shape.classes import likeliest
 from fewmark.shape.condition import PINNED, Gaussian, Posterior, condition, update
-from fewmark.shape.model import ShapeModel
-
-_CONVERGED = 0.25
-"""A level is done when a pass moves the points by less than this many samples, as a root mean square."""
 
 
 class State(NamedTuple):
@@ -28,66 +24,74 @@ class State(NamedTuple):
     posterior: Posterior | None = None
 
 
-@dataclass(frozen=True, eq=False)
-class Prior:
-    """What is believed before looking: the shape model, and any pinned points."""
-
-    model: ShapeModel
-    classes: tuple[Gaussian, ...]
-    pins: Array | None = None
-    """(n, d), NaN where a landmark is free."""
-
-    def step(self, pose: Pose, seen: Observation) -> Posterior:
-        """One linearised update, under the class that explains the observation best."""
-        seen = self._with_pins(seen, pose)
-        return self._limited(self._likeliest([update(one, pose, *seen) for one in self.classes]))
-
-    def settle(self, pose: Pose, seen: Observation) -> Posterior:
-        """Updates until the pose stays where it is."""
-        seen = self._with_pins(seen, pose)
-        return self._limited(self._likeliest([condition(one, *seen, pose) for one in self.classes]))
-
-    def _likeliest(self, posteriors: list[Posterior]) -> Posterior:
-        if len(posteriors) == 1:
-            return posteriors[0]
-        return posteriors[int(np.argmax(np.log(self.model.weights) + [one.log_evidence for one in posteriors]))]
-
-    def _with_pins(self, seen: Observation, pose: Pose) -> Observation:
-        if self.pins is None:
-            return seen
-        held, precisions = ~np.isnan(self.pins), seen.precisions.copy()
-        precisions[held[:, 0]] = np.eye(held.shape[1]) * PINNED / np.sum((self.model.mean * pose.scale) ** 2)
-        return Observation(np.where(held, self.pins, seen.points), precisions)
-
-    def _limited(self, posterior: Posterior) -> Posterior:
-        if self.model.limit is not None:
-            flip = np.where(np.arange(posterior.points.shape[1]) == 0, -1 if posterior.pose.mirrored else 1, 1)
-            posterior.points = self.model.constrain(posterior.points * flip) * flip
-        if self.pins is not None:
-            posterior.points = np.where(np.isnan(self.pins), posterior.points, self.pins)
-        return posterior
-
-
-def refine(state: State, finder: Finder, pyramid: Pyramid, prior: Prior) -> State:
-    """Search at one resolution until the points stop moving."""
-    points, pose = state.points, state.pose
+def refine(problem: Problem, state: State) -> State:
+    """Search at the next resolution until the points stop moving."""
+    search, level, points, pose = problem.search, len(state.observations), state.points, state.pose
+    finder = search.finders[level]
+    guides = _weighted(search, state.observations, range(search.guides)) if level >= search.guides else []
     for remaining in reversed(range(finder.passes)):
-        before, sight = points, finder.look(pyramid, points, pose)
+        before, sight = points, finder.look(problem.scene, points, pose)
         for round_ in range(sight.rounds):
             seen = sight.observe(points, round_)
-            posterior = prior.step(pose, seen)
+            together = fused([*guides, seen.times(search.weights[level])], points) if guides else seen
+            posterior = _conditioned(search, search.classes, update, pose, together, problem.pins)
             points, pose = posterior.points, posterior.pose
-        if remaining and rms_distance(points, before) < _CONVERGED * finder.step * pose.scale:
+        if remaining and rms_distance(points, before) < search.settings.converged * finder.step * pose.scale:
             break
     return State(points, pose, (*state.observations, seen), (*state.matches, sight.matches(points)), posterior)
 
 
-def evidence(state: State, weights: Sequence[float]) -> Observation:
-    """What all the levels saw, together. Each errs in its own way, so their product is better than the finest."""
-    used = [(seen, weight) for seen, weight in zip(state.observations, weights) if weight]
-    if len(used) == 1:
-        return used[0][0]
-    return fused([Observation(seen.points, seen.precisions * weight) for seen, weight in used], state.points)
+def conclude(search: Search, state: State, pins: Array | None = None) -> tuple[Observation, Posterior]:
+    """What all the levels saw, and the answer. Each errs in its own way, so their product is better than the finest."""
+    if len(search.used) == 1 and search.looseness == 1 and pins is None and state.posterior:
+        return state.observations[search.used[0]], state.posterior
+    seen = fused(_weighted(search, state.observations, search.used), state.points)
+    return seen, answer(search, state.pose, seen, pins)
+
+
+def answer(search: Search, pose: Pose, seen: Observation, pins: Array | None) -> Posterior:
+    """A pin may move the shape far, so then the pose is updated until it stays where it is."""
+    if pins is None:
+        return _conditioned(search, search.loose_classes, update, pose, seen, None)
+    return _conditioned(search, search.classes, _settled, pose, seen, pins)
+
+
+def _settled(prior: Gaussian, pose: Pose, points: Array, precisions: Array) -> Posterior:
+    return condition(prior, points, precisions, pose)
+
+
+def _weighted(search: Search, observations: tuple[Observation, ...], levels: Iterable[int]) -> list[Observation]:
+    return [observations[level].times(search.weights[level]) for level in levels]
+
+
+def _conditioned(
+    search: Search,
+    classes: tuple[Gaussian, ...],
+    solve: Callable[[Gaussian, Pose, Array, Array], Posterior],
+    pose: Pose,
+    seen: Observation,
+    pins: Array | None,
+) -> Posterior:
+    """Under the class that explains the observation best, within any limit that the user chose."""
+    model = search.model
+    if pins is not None:
+        held, precisions = ~np.isnan(pins), seen.precisions.copy()
+        precisions[held[:, 0]] = np.eye(held.shape[1]) * PINNED / np.sum((model.mean * pose.scale) ** 2)
+        seen = Observation(np.where(held, pins, seen.points), precisions)
+    posteriors = [solve(one, pose, *seen) for one in classes]
+    posterior = likeliest(model.weights, posteriors) if len(classes) > 1 else posteriors[0]
+    if model.limit is not None:
+        flip = np.where(np.arange(posterior.points.shape[1]) == 0, -1 if posterior.pose.mirrored else 1, 1)
+        posterior.points = model.constrain(posterior.points * flip) * flip
+    if pins is not None:
+        posterior.points = np.where(np.isnan(pins), posterior.points, pins)
+    return posterior
+
+
+def score(problem: Problem, state: State) -> float:
+    """The mean match over the landmarks in the image, and over the levels."""
+    grid, levels = problem.scene.grid, state.matches[: problem.search.guides or None]
+    return sum(_visible_mean(level, state.points, grid.to_index, grid.sizes) for level in levels) / len(levels)
 
 
 @leaf
@@ -100,7 +104,7 @@ def rms_distance(points: Array, others: Array) -> float:
 
 
 @leaf
-def visible_mean(values: Array, points: Array, to_index: Array, sizes: Array) -> float:
+def _visible_mean(values: Array, points: Array, to_index: Array, sizes: Array) -> float:
     """The mean of the (n,) values that are not NaN and whose points lie in the image; 0 if under half of them do."""
     total, seen, count = 0.0, 0, 0
     for point in range(len(points)):

@@ -53,6 +53,10 @@ class Gaussian:
         noise = self.noise + self.variances[count:].sum() / self.mean.size
         return Gaussian(self.mean, self.modes[:count], self.variances[:count], float(noise), self.scaling)
 
+    def widened(self, factor: float) -> "Gaussian":
+        """With `factor` times the variance in every direction."""
+        return Gaussian(self.mean, self.modes, factor * self.variances, factor * self.noise, self.scaling)
+
 
 @dataclass(eq=False, slots=True)
 class Posterior:
@@ -71,12 +75,22 @@ class Posterior:
     @property
     def covariances(self) -> Array:
         """(n, d, d) of each point."""
+        spread, own = self._parts()
+        return self.pose.matrix @ (spread @ spread.mT + own) @ self.pose.matrix.T
+
+    def deviations(self, count: int, rng: np.random.Generator) -> Array:
+        """(count, n, d) draws from the joint posterior, less `points`."""
+        spread, own = self._parts()
+        values, axes = np.linalg.eigh(own)
+        alone = axes * np.sqrt(values.clip(0))[:, None] @ rng.standard_normal((*self.points.shape, count))
+        return (self.pose.matrix @ (spread @ rng.standard_normal((spread.shape[2], count)) + alone)).transpose(2, 0, 1)
+
+    def _parts(self) -> tuple[Array, Array]:
+        """In the model's frame: the (n, d, k) factor of the covariance that points share, and their own (n, d, d)."""
         _, basis, _, noise = self._prior.linearised
         spread = solve_triangular(self._factor, basis.reshape(len(basis), -1), lower=True, check_finite=False)
-        spread = spread.reshape(basis.shape).T
         kept = np.eye(basis.shape[1]) - noise * self._softened
-        own = kept @ (spread @ spread.transpose(0, 2, 1)) @ kept + noise * kept
-        return self.pose.matrix @ own @ self.pose.matrix.T
+        return kept @ spread.reshape(basis.shape).T, noise * kept
 
 
 def update(prior: Gaussian, pose: Pose, points: Array, precisions: Array) -> Posterior:

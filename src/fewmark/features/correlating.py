@@ -1,10 +1,10 @@
-"""The compiled loops behind `Descriptor`: sample, fill the channels, then read them out or run a filter over them."""
+"""The compiled loops behind `Gradients`: sample, fill the channels, then read them out or run a filter over them."""
 
 import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.compiled import kernel, leaf
-from fewmark.image.channels import LANES, WORK_ROWS, fill_channels, whole
+from fewmark.features.channels import LANES, WORK_ROWS, fill_channels, whole
 from fewmark.image.sampling import sample_patch
 
 _SOFTENING = np.float32(0.3)

@@ -1,0 +1,1 @@
+"""What finders see of an image: gradients, or a pretrained network's tokens."""

@@ -1,0 +1,119 @@
+"""The gradient extractor: slopes, ridges and valleys, pooled at cells two samples apart and scaled to unit length."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fewmark.arrays import Array
+from fewmark.features import correlating
+from fewmark.features.channels import BORDER
+from fewmark.features.protocol import Extractor, Patches, lattice
+from fewmark.features.scene import Mix, Scene
+
+VERSION = 1
+"""A model's filters mean nothing once the channels are computed in another way; then this must change."""
+CELL = 2
+"""Samples from one cell to the next."""
+Reach = int | tuple[int, ...]
+
+
+class Window(NamedTuple):
+    """Where everything lies in the flat arrays of one sampled patch."""
+
+    grid: Array
+    """(d, s) offsets of the samples from the centre."""
+    strides: Array
+    kept: Array
+    """The samples whose channels are kept, where the search skips some; otherwise empty."""
+    cells: Array
+    """The flat offset of each cell, among the kept samples."""
+    spots: Array
+    """The flat offset of each place at which a descriptor can be read, with x running fastest."""
+    offsets: Array
+    """(d, spots) those places, in samples from the centre."""
+
+
+@dataclass(frozen=True, eq=False)
+class Gradients(Extractor):
+    cells: Array
+    """(c, d) whole numbers of cells from the centre."""
+    directions: Array
+    """(k, d) float32 unit vectors, each with a channel for the slope along it."""
+    brightness: float = 0.0
+    """The weight of a channel for the grey value itself, less its mean over the cells; 0 for none."""
+    polarity: float = 0.0
+    """The prior correlation between an edge's weight and that of its negative."""
+    taper: float = 1.2
+    """How fast the prior on a filter falls away from its centre."""
+    mix: Mix = None
+
+    @property
+    def channels(self) -> int:
+        return len(self.directions) + 2 + bool(self.brightness)
+
+    @property
+    def length(self) -> int:
+        return self.channels * len(self.cells)
+
+    def describe(self, scene: Scene, patches: Patches, offsets: Array) -> Array:
+        reach = int(np.abs(offsets).max())
+        window, shape = self.window(reach), (len(patches.centres), offsets.shape[1])
+        spots = np.broadcast_to((offsets + reach) @ window.strides, shape).astype(np.uint64, order="C")
+        return correlating.describe(*self._arguments(scene, patches, window, spots))
+
+    def describe_centres(self, scene: Scene, patches: Patches) -> Array:
+        spots = np.zeros((len(patches.centres), 1), np.uint64)
+        return correlating.describe(*self._arguments(scene, patches, self.window(0), spots))
+
+    def respond(self, scene: Scene, patches: Patches, reach: Reach, filters: Array, stride: int = 1) -> Array:
+        """The channels are computed once for all the offsets. One filter may serve all patches."""
+        window = self.window(reach, stride)
+        return correlating.respond(*self._arguments(scene, patches, window, window.spots, filters))
+
+    def filter_precision(self, length: int) -> Array:
+        """Near cells count most, and an edge is much the same edge with its contrast reversed."""
+        channels, slopes = np.eye(self.channels), len(self.directions)
+        channels[:slopes, :slopes] += self.polarity * (self.directions @ self.directions.T < -0.99)
+        return np.kron(np.linalg.inv(channels), np.diag(np.exp(self.taper * (np.sum(self.cells**2, axis=1) - 4) / 8)))
+
+    def window(self, reach: Reach, stride: int = 1) -> Window:
+        """For reading descriptors up to `reach` strides from the centre along each axis. The stride is 1 or CELL."""
+        if (window := self._windows.get((reach, stride))) is None:
+            if len(self._windows) > 160:  # a scan asks for a new size with each size of image
+                self._windows.clear()
+            window = self._windows[reach, stride] = _window(self.cells, reach, stride)
+        return window
+
+    def _arguments(self, scene: Scene, patches: Patches, window: Window, *more: Array) -> tuple[Any, ...]:
+        level = scene.pyramid(self.mix).level(patches.step)
+        return *level[:3], *patches[:2], *window[:4], self.directions, self.brightness, *more
+
+    @cached_property
+    def _windows(self) -> dict[tuple[Reach, int], Window]:
+        return {}
+
+
+def ball(radius: float, dimensions: int) -> Array:
+    """(c, d) the cells within `radius` cells of the centre."""
+    cells = lattice([int(radius)] * dimensions)
+    return cells[np.linalg.norm(cells, axis=1) <= radius]
+
+
+def _window(cells: Array, reach: Reach, stride: int) -> Window:
+    reaches, extents = np.broadcast_to(reach, cells.shape[1]), np.abs(cells).max(axis=0)
+    halves = CELL * extents + stride * reaches
+    strides = _strides(halves + BORDER)
+    kept, kept_strides = np.empty(0, int), strides
+    if stride > 1:
+        kept, kept_strides = (stride * lattice(halves // stride) + halves) @ strides, _strides(halves // stride)
+    places = lattice(reaches)
+    flat = strides, kept, (cells + extents) * (CELL // stride) @ kept_strides, (places + reaches) @ kept_strides
+    grid = np.ascontiguousarray(lattice(halves + BORDER).T, np.float32)
+    offsets = np.ascontiguousarray(stride * places.T, np.float32)
+    return Window._make([grid, *(part.astype(np.uint64) for part in flat), offsets])
+
+
+def _strides(halves: Array) -> Array:
+    return np.cumprod([1, *(2 * halves[:-1] + 1)])

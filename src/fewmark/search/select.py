@@ -1,0 +1,181 @@
+"""Choosing among rival fits: the best one in an image, its hand, and any further specimens."""
+
+from collections.abc import Iterator
+from itertools import compress, islice
+from typing import NamedTuple
+
+import numpy as np
+
+from fewmark.arrays import Array
+from fewmark.finders.protocol import Candidate
+from fewmark.geometry.pose import Pose
+from fewmark.geometry.spreading import bounds
+from fewmark.search.candidates import context, distinct, given_poses, pose_cost, scans, starts
+from fewmark.search.pose_prior import PosePrior
+from fewmark.search.refine import State, refine, score
+from fewmark.search.search import Problem
+
+_MOST_COST = 0.1
+"""Of a typical score: the most that an unusual pose adds to what a specimen must score."""
+
+
+class Result(NamedTuple):
+    problem: Problem
+    state: State
+    score: float
+    either_side: bool = False
+    """Whether its mirror image matches about as well."""
+
+    @property
+    def rank(self) -> float:
+        """The score, with what the pose and the surroundings say for or against it."""
+        cost = self.problem.thresholds.typical * pose_cost(self.problem, self.state)
+        return self.score - cost + context(self.problem, self.state)
+
+    @property
+    def found(self) -> bool:
+        """Whether it is better than chance."""
+        problem, thresholds = self.problem, self.problem.thresholds
+        return self.beats(
+            thresholds.least_pointed_at if problem.placed or problem.box is not None else thresholds.least
+        )
+
+    def beats(self, least: float) -> bool:
+        """Among the many unusual poses chance does better, so they must score more."""
+        thresholds, prior = self.problem.thresholds, self.problem.search.pose_prior
+        if self.score >= thresholds.convincing:
+            return True
+        return self.score >= least + thresholds.typical * min(
+            prior.cost(self.state.pose, self.state.points), _MOST_COST
+        )
+
+
+def from_shape(problem: Problem, points: Array, pose: Pose) -> Result:
+    problem = problem._replace(placed=True).focused(pose.scale, bounds(points))
+    return beam_search(problem, [State(points, pose)])
+
+
+def best_fit(problem: Problem) -> Result:
+    """The usual poses first, and others only while nothing convincing has been found."""
+    for widened, (best, _, _) in enumerate(_widening(problem)):
+        if _is_convincing(best, widened):
+            break
+    return best
+
+
+def all_fits(problem: Problem, count: int | None = None) -> tuple[list[Result], bool]:
+    """The best fit, found or not, and further specimens; and whether no others can have been missed.
+
+    count: how many there are, if that is known. A weaker match is then enough.
+    """
+    if count == 1:
+        return [best_fit(problem)], True
+    prior = problem.search.pose_prior
+    for widened, (best, latest, candidates) in enumerate(_widening(problem)):
+        # A tray's specimens may lie in any pose, so one in the usual pose does not end the search.
+        alone = count is None and not prior.has_room(latest.scene.grid, best.state.pose.scale)
+        if alone and _is_convincing(best, widened) and not any(_further(latest, candidates, best, False)):
+            return [best], True
+    if not (problem.search.settings.exhaustive and best.found):
+        return [best], False
+    further = islice(_further(latest, candidates, best, count is not None), 2 * count if count else None)
+    return [best, *sorted(further, key=lambda result: -result.rank)][:count], True
+
+
+def beam_search(problem: Problem, states: list[State], breadth: int = 1) -> Result:
+    """Refine the starts side by side, dropping the worse ones from level to level."""
+    settings, either_side = problem.search.settings, False
+    survivors = iter(settings.starts[1:])
+    for finder in problem.search.finders:
+        states, most = [refine(problem, state) for state in states], next(survivors, 0) * breadth or 1
+        if len(states) > 1:
+            results = [Result(problem, one, score(problem, one)) for one in states]
+            ranks = np.array([result.rank for result in results])
+            behind = (ranks.max() - ranks) / problem.thresholds.typical
+            results = [results[index] for index in behind.argsort(kind="stable") if behind[index] <= settings.beam]
+            states = list(islice(distinct((one.state for one in results), settings.same_fit * finder.step), most))
+            either_side = not settings.reflect and any(_is_close_call(results[0], other) for other in results[1:])
+    return Result(problem, states[0], score(problem, states[0]), either_side)
+
+
+def reflected(result: Result) -> Result:
+    """The fit of the other hand to the same object."""
+    search, pose = result.problem.search, result.state.pose
+    flipped = Pose(pose.matrix @ search.pose_prior.reflection, pose.shift)
+    return beam_search(result.problem, [State(flipped(search.model.mean), flipped)])
+
+
+def resolve_handedness(result: Result) -> Result:
+    """A nearly symmetric object can match convincingly as its own mirror image, so that is tried too."""
+    search, thresholds = result.problem.search, result.problem.thresholds
+    in_doubt = thresholds.least_pointed_at <= result.score < thresholds.sure_of_side
+    if not (in_doubt and search.settings.reflect and search.poses.mirror):
+        return result
+    other = reflected(result)
+    winner = _better(result, other) if search.settings.swap_hands else result
+    return winner._replace(either_side=_is_close_call(winner, other if winner is result else result))
+
+
+def _is_close_call(winner: Result, loser: Result) -> bool:
+    """Whether a fit of the other hand to the same object came near winning, or lost only by the prior."""
+    problem, poses = winner.problem, (winner.state.pose, loser.state.pose)
+    if poses[0].mirrored == poses[1].mirrored or not _covers(problem.search.pose_prior, poses[0], poses[1].shift[None]):
+        return False
+    margin = problem.search.settings.close_call * problem.thresholds.typical
+    return winner.rank - loser.rank < margin or loser.score - winner.score > margin
+
+
+def _better(result: Result, rival: Result) -> Result:
+    """A rival from among many poses has had many chances, so it must beat chance too."""
+    return rival if rival.beats(rival.problem.thresholds.least) and rival.rank > result.rank else result
+
+
+def _is_convincing(result: Result, widened: int) -> bool:
+    settings, thresholds = result.problem.search.settings, result.problem.thresholds
+    return result.score >= max(thresholds.convincing, settings.sure_when_widened * thresholds.typical * bool(widened))
+
+
+def _widening(problem: Problem) -> Iterator[tuple[Result, Problem, list[Candidate]]]:
+    """After each wider range of poses: the best fit so far, the problem as it stands, and all the candidates."""
+    settings, remaining = problem.search.settings, scans(problem)
+    problem, candidates = next(remaining)
+    best = beam_search(problem, starts(problem, candidates, first=given_poses(problem, candidates)))
+    for _ in range(settings.retries):
+        if best.score < problem.thresholds.convincing:
+            best = _better(best, beam_search(problem, [State(*best.state[:2])]))
+    best = resolve_handedness(best)
+    yield best, problem, candidates
+    for problem, more in remaining:
+        if more and (not candidates or more[0].strength > settings.rival * candidates[0].strength):
+            rival = beam_search(problem, starts(problem, more, settings.breadth), settings.breadth)
+            best = _better(best, resolve_handedness(rival))
+            candidates = sorted(candidates + more, key=lambda one: -one.strength)
+        yield best, problem, candidates
+
+
+def _further(problem: Problem, candidates: list[Candidate], best: Result, expected: bool) -> Iterator[Result]:
+    """Non-maximum suppression: specimens clear of `best` and of each other, until a few places have held none."""
+    settings, prior, thresholds = problem.search.settings, problem.search.pose_prior, problem.thresholds
+    least = thresholds.least_pointed_at if expected else max(thresholds.further, settings.further * best.score)
+    roomy = expected or prior.has_room(problem.scene.grid, best.state.pose.scale)
+    share, taken = settings.faint if roomy else settings.rival, [best.state.pose.shift]
+    candidates = [one for one in candidates if one.strength > share * candidates[0].strength]
+    centres = np.reshape([one.pose.shift for one in candidates], (-1, len(taken[0])))
+    problem, untried, misses = problem._replace(placed=True), ~_covers(prior, best.state.pose, centres), 0
+    while untried.any() and misses < settings.misses + len(taken) // 4:
+        near = untried & _covers(prior, candidates[untried.argmax()].pose, centres, 0.5)
+        result = resolve_handedness(beam_search(problem, starts(problem, list(compress(candidates, near)))))
+        untried, misses, pose = untried & ~near, misses + 1, result.state.pose
+        if result.score >= least and not _covers(prior, pose, np.array(taken)).any():
+            untried, misses = untried & ~_covers(prior, pose, centres), 0
+            taken.append(pose.shift)
+            yield result
+
+
+def _covers(prior: PosePrior, pose: Pose, centres: Array, share: float = 1.0) -> Array:
+    """(k,) whether each centre is nearer than two thirds of the object's width along the line to it."""
+    gaps = pose.inverse()(centres)
+    squares = np.vecdot(gaps, gaps)
+    close = squares < prior.size**2
+    close[close] = squares[close] <= share * 2 / 3 * np.ptp(gaps[close] @ prior.outline.T, axis=1) + 1e-12
+    return close

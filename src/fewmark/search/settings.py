@@ -1,0 +1,215 @@
+"""Every tuned number of the search. Pictures and volumes, thorough and fast, are values of one class.
+
+Costs and margins are in typical scores, the score of a usual left-out example. A zero switches a mechanism off, which
+is how `benchmarks/ablation.py` measures each.
+"""
+
+import math
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from fewmark.features.gradients import Gradients, ball
+from fewmark.finders.heat_maps import HeatMapSettings
+from fewmark.finders.patch import PatchSettings
+from fewmark.finders.template import TemplateSettings
+
+USUAL, UNUSUAL, RARE = range(3)
+"""Ranges of poses: the examples' own, those unusual in turn or in size, and those unusual in both."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoseSettings:
+    turn_step: float = math.radians(18)
+    size_step: float = 1.16
+    """Between the angles, and between the sizes, that are scanned."""
+    turns: int = 10
+    """Steps either way in each plane. A volume comes in the patient's frame, so it is only tilted."""
+    widest: float = 2.0
+    """The largest factor between an object's size and the examples'."""
+
+    turn_cost: float = 0.06
+    size_cost: float = 0.04
+    """Of a turn, and of a size, that no example came near. Among so many poses, chance matches do better."""
+    mirror_cost: float = 0.14
+    """Of a hand that no example had. With the turn's cost, it is what a nearly symmetric object must gain to swap."""
+    place_cost: float = 0.12
+    """For each log unit of squared distance from the examples' place and size in their images: the labelled face."""
+    place_spread: float = 0.1
+    """Of the image's sides: the least that the object is taken to wander, however alike the examples."""
+    box_cost: float = 0.005
+    """For each squared slack that the object's corners lie off a box's."""
+    box_slack: float = 0.1
+    """Of a box's diagonal: how far off its centre, and its size, commonly are."""
+    room: float = 1.35
+    """An image this many times wider, in objects, than any example's may hold several."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreLaw:
+    """What scores mean across datasets. Left-out searches adjust it; with one example it is all there is."""
+
+    lone_typical: float = 0.45
+    """The usual score of a model of one example."""
+    lone_radius: float = 0.044
+    """Diagonals: its radius at that score."""
+    lone_most: float = 1.5
+    """Of that score: the highest that is believed."""
+    lone_power: float = 3.0
+    power: float = 2.5
+    """Errors grow as the score to the minus this, in models of one example and of more."""
+    chance: tuple[float, float, float, float] = (0.21, 0.6, 0.28, 0.4)
+    """What a wide search scores in an unrelated image: a + b / sqrt(landmarks), and its least and most."""
+    chance_growth: float = 0.06
+    """Background scores rise by up to this with the number of examples; measured on foreign images."""
+    least: tuple[float, float] = (0.17, 0.32)
+    """A specimen scores at least a + b x typical, and more than chance."""
+    pointed_at: float = 0.72
+    """Of that least score: enough where a box or a start says that there is something."""
+    convincing: tuple[float, float] = (0.75, 0.04)
+    """A score of a x typical, and b above the least, ends the search."""
+    further: float = 0.04
+    """How far above both chance and the least any specimen but an image's best must score."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Settings:
+    name: str
+    """Under which a model file refers to them."""
+    gradients: Gradients
+    patches: PatchSettings = field(default_factory=PatchSettings)
+    template: TemplateSettings = field(default_factory=TemplateSettings)
+    heat_maps: HeatMapSettings = field(default_factory=HeatMapSettings)
+    poses: PoseSettings = field(default_factory=PoseSettings)
+    scores: ScoreLaw = field(default_factory=ScoreLaw)
+    margin: int = 48
+    """Pixels of each pyramid level that training keeps round the landmarks."""
+
+    ranges: tuple[tuple[int, ...], ...] = ((USUAL,), (UNUSUAL,), (RARE,))
+    """The poses of each scan. The next is made only while nothing convincing has been found."""
+    scan_box: bool = True
+    """Whether a box is scanned too, when all the examples were turned alike."""
+    box_margin: float = 0.7
+    """Diagonals beyond a box or a start that are read."""
+    hasty: bool = False
+    """Whether images are shrunk by skipping rows."""
+    rival: float = 0.6
+    """A candidate weaker than this share of the strongest is not worth a start."""
+    context: float = 0.5
+    """The score that the surroundings add, where the object has look-alikes beside it."""
+    class_starts: bool = True
+    """Whether the mean of each class of shape is a start too (Cootes & Taylor 1999, section 4.1)."""
+
+    starts: tuple[int, ...] = (6, 3)
+    """How many starts go into each level; one goes into the rest."""
+    breadth: int = 3
+    """How many times more, after a wide scan."""
+    beam: float = math.inf
+    """A start that has fallen this far behind the best is dropped."""
+    same_start: float = 2.5
+    same_fit: float = 0.75
+    """Samples: estimates closer than this are one."""
+    converged: float = 0.25
+    """Samples: a level is done when a pass moves the points by less."""
+    weights: tuple[float, ...] = (0.5, 1.0, 1.0, 1.0, 1.0)
+    """Of each level's observations in the answer."""
+    regressions: tuple[tuple[int, int, int], ...] = ()
+    """In place of the patch detectors: the level, the most landmarks and the most passes of each step."""
+    most_patches: float = math.inf
+    """Those steps end before the one that would describe more patches than this, in all."""
+    modes: int | None = None
+    """Condition on only this many modes."""
+    retries: int = 0
+    """An unconvincing fit may just not have arrived; going on from it can spare a costlier search."""
+    sure_when_widened: float = 0.9
+    """Once the usual poses have failed, a middling match is often the right object at the wrong size."""
+
+    reflect: bool = True
+    """Whether a fit is also tried as its own mirror image, as which a nearly symmetric object can match well."""
+    swap_hands: bool = True
+    """Whether that may replace it, or only cast doubt on it."""
+    close_call: float = 0.04
+    """Hands that are closer than this leave the side in doubt."""
+    faint: float = 0.45
+    """Of the strongest candidate: where there is room for more specimens, those down to this are tried."""
+    further: float = 0.7
+    """Of the best specimen's score: the least for another."""
+    misses: int = 3
+    """Places in a row that may hold nothing before the search for more specimens ends."""
+
+    fast: "Settings | None" = None
+    """Those of the fast search with the same finders."""
+
+    @property
+    def exhaustive(self) -> bool:
+        return RARE in self.ranges[-1]
+
+
+def _with_fast(settings: Settings, **own: object) -> Settings:
+    """The fast search keeps to the usual poses, and hands over to the thorough one if they are not convincing."""
+    scores = ScoreLaw(
+        lone_typical=0.315, lone_most=1.0, chance_growth=-0.08, least=(0.0, 0.68), pointed_at=0.9, convincing=(0.0, 0.0)
+    )
+    shared = {"ranges": ((USUAL,),), "scan_box": False, "box_margin": 0.2, "hasty": True, "class_starts": False}
+    fast = replace(settings, scores=scores, retries=1, swap_hands=False, close_call=0.1, **shared, **own)  # type: ignore[arg-type]
+    return replace(settings, fast=fast)
+
+
+_ANGLES = np.arange(8) * np.pi / 4
+_COMPASS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
+
+PICTURES = _with_fast(
+    Settings(name="pictures", gradients=Gradients(ball(3.3, 2), _COMPASS, polarity=0.7)),
+    starts=(3, 3, 2),
+    regressions=((0, 11, 1), (0, 13, 1), (1, 16, 1), (1, 22, 1), (2, 48, 1), (3, 48, 1)),
+    most_patches=110,
+    modes=20,
+)
+
+VOLUMES = _with_fast(
+    Settings(
+        name="volumes",
+        gradients=Gradients(ball(2.0, 3), np.vstack([np.eye(3), -np.eye(3)]).astype(np.float32), brightness=0.02),
+        patches=PatchSettings(
+            levels=(24, 40, 64, 100, 160),
+            least_levels=3,
+            reach=2,
+            first_reach=3,
+            most_patches=200,
+            copies=30,
+            spots=9,
+            scatter=1.6,
+            bump=1.2,
+            jitter=0.07,
+            ridge=0.15,
+            shared=1.0,
+            trust=3.0,
+            fine_passes=2,
+        ),
+        template=TemplateSettings(level=20, margin=1.8, reach=6, context_level=8, context_radius=3.3),
+        poses=PoseSettings(turns=2, widest=1.25),
+        margin=20,
+        starts=(4, 2),
+    ),
+    starts=(2, 1),
+    regressions=((0, 24, 3), (1, 48, 2), (2, 100, 2)),
+    modes=32,
+)
+
+NETWORK = replace(
+    PICTURES,
+    name="network",
+    scores=ScoreLaw(lone_typical=0.45, chance=(0.1, 0.0, 0.1, 0.1), chance_growth=0.0, least=(0.0, 0.25)),
+    ranges=((USUAL, UNUSUAL, RARE),),
+    rival=0.5,
+    class_starts=False,
+    starts=(12, 3),
+    beam=0.25,
+    weights=(0.3, 0.7, 1.0, 0.1, 0.3, 0.3, 0.3),
+    reflect=False,
+    misses=1,
+    fast=None,
+)
+"""An overview and two close-ups guide the patches. One scan serves all poses, since the network's pass is the cost."""
+
+NAMED = {settings.name: settings for settings in (PICTURES, VOLUMES, NETWORK)}
