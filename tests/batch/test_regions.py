@@ -148,3 +148,21 @@ def test_a_volume_gives_a_mask_on_its_grid_meshes_and_cubic_millimetres(cuboid, 
     assert mask.IsSameImageGeometryAs(volume) and sitk.GetArrayFromImage(mask).sum() * 6 == 360
     assert [(row["volume"], row["unit"]) for row in rows(MEASURES)] == [("360", "mm^3")]
     assert rows(FOUND)[0]["unit"] == "mm"
+
+
+def test_volumes_and_meshes_together_keep_the_names_of_their_labels(cuboid, rows):
+    sitk, trimesh = pytest.importorskip("SimpleITK"), pytest.importorskip("trimesh")
+    faces = cuboid.scheme.surfaces[0].faces
+    scheme = Scheme(Scheme.numbered(16).names, surfaces=(Surface(faces, 1, "femur"), Surface(faces + 8, 2, "tibia")))
+    knee = Corners(scheme, np.vstack([cuboid.unit_shape / 2, cuboid.unit_shape / 4 + 0.75]))
+    Path("knees").mkdir()
+    sitk.WriteImage(sitk.Image(12, 12, 12, sitk.sitkInt16), "knees/a.nii.gz")
+    trimesh.creation.box().export("knees/b.stl")
+    boxes = dict.fromkeys("ab", (0.5, 0.5, 0.5, 8.5, 8.5, 8.5))
+    for _ in range(2):  # what the first run saved is no input to the second
+        assert locate_to_file(knee, "knees", FOUND, boxes=boxes, masks="knees/out", meshes="knees/out").ok == 2
+    saved = {path.name for path in Path("knees/out").glob("[ab].*")}
+    assert saved == {"a.seg.nrrd", "a.1-femur.ply", "a.2-tibia.ply", "b.1-femur.ply", "b.2-tibia.ply"}
+    assert sitk.ReadImage("knees/out/a.seg.nrrd").GetMetaData("Segment1_Name") == "tibia"
+    sizes = [(row["name"], row["volume"], row["unit"]) for row in rows(MEASURES)]
+    assert sizes == [("femur", "64", "mm^3"), ("tibia", "8", "mm^3"), ("femur", "64", ""), ("tibia", "8", "")]

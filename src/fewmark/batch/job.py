@@ -10,7 +10,7 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.batch.fingerprint import fingerprint
-from fewmark.data.regions import measure, mesh_paths, rasterise, write_mesh
+from fewmark.data.regions import measure, mesh_paths, rasterise, region_names, write_mesh
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Source, Specimen, Status
 from fewmark.errors import FewmarkError
@@ -129,7 +129,8 @@ class Job:
         writers: dict[Path, Callable[[Path], None]] = {}
         if task.mask:
             image = as_image(source, self.locator.dimensions, colour=False)
-            writers[task.mask] = partial(write_mask, _labels(specimens, image), image)
+            names = region_names(self.locator.scheme)
+            writers[task.mask] = partial(write_mask, _labels(specimens, image), image, names=names)
         for specimen in specimens:
             if task.mesh and not specimen.failed:
                 for label, path in mesh_files(specimen.scheme, task.mesh, specimen.object).items():

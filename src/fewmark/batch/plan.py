@@ -27,6 +27,8 @@ class Plan:
     meshes: Path | None = None
     method: str = ""
     """Stands for everything else that decides a result: the program, the model and the options."""
+    named_segments: bool = False
+    """Whether masks are Slicer segmentations, the one format that holds the labels' names."""
 
     def task(self, name: str) -> Task:
         path, boxes = Path(self.images[name]), tuple(self.boxes.get(name, ()))
@@ -37,7 +39,8 @@ class Plan:
     def mask(self, name: str) -> Path | None:
         if self.masks is None or is_mesh(self.images[name]):
             return None
-        return self.masks / (self._stem(name) + _mask_ending(Path(self.images[name])))
+        ending = ".seg.nrrd" if self.named_segments else _mask_ending(Path(self.images[name]))
+        return self.masks / (self._stem(name) + ending)
 
     def mesh(self, name: str) -> Path | None:
         return self.meshes and self.meshes / f"{self._stem(name)}.ply"

@@ -18,6 +18,7 @@ from fewmark.batch.region_files import check_region_files, planned_region_files,
 from fewmark.batch.scales import Scale, match_scales
 from fewmark.batch.summary import Summary
 from fewmark.data.matching import as_paths, listed
+from fewmark.data.regions import region_names
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
 from fewmark.files import digest
@@ -114,7 +115,8 @@ def _plan(
     mask_folder, mesh_folder = (None if folder is None else Path(folder).absolute() for folder in (masks, meshes))
     paths = list_images(images, dimensions, [folder for folder in (mask_folder, mesh_folder) if folder])
     scales = match_scales(scale, paths, dimensions)
-    return Plan(paths, match_boxes(boxes, paths, dimensions), scales, mask_folder, mesh_folder, method)
+    named = dimensions == 3 and bool(region_names(job.locator.scheme))
+    return Plan(paths, match_boxes(boxes, paths, dimensions), scales, mask_folder, mesh_folder, method, named)
 
 
 def _identity(model: Locator | AnyPath) -> str:
