@@ -15,7 +15,7 @@ def leaves(tmp_path_factory):
     """A saved model, and a folder of eight other leaves with their true points."""
     folder, rng = tmp_path_factory.mktemp("leaves"), np.random.default_rng(0)
     pixels, points = zip(*(draw_leaf(rng) for _ in range(13)))
-    locator = fewmark.train(pixels[8:], np.array(points[8:]), scheme=SCHEME)
+    locator = fewmark.train(pixels[8:], np.array(points[8:]), scheme=SCHEME, pretrained=False)
     locator.save(folder / "leaves.fewmark")
     (folder / "photos").mkdir()
     truth = {f"{number}.png": points[number] for number in range(8)}

@@ -31,6 +31,7 @@ def resume(model, **options):
     reused = locate_to_file(model, "photos", FOUND, **options).reused
     locate_to_file(model, "photos", "unbroken.csv", jobs=1, **options)
     assert FOUND.read_bytes() == Path("unbroken.csv").read_bytes()
+    assert Path("found.draws").read_bytes() == Path("unbroken.draws").read_bytes()
     assert not list(Path().glob("*.progress*"))
     return reused
 
@@ -58,10 +59,15 @@ def test_nothing_is_reused_from_other_options_or_another_model(leaves, photos):
     shutil.copy(leaves.model, "model.fewmark")
     interrupt("model.fewmark")
     assert resume("model.fewmark", fast=False) == 0
+    for option in ({"tolerance": "1%"}, {"specimens": 1}, {"scale": "1mm"}):
+        interrupt("model.fewmark", after=1)
+        assert resume("model.fewmark", **option) == 0
     interrupt("model.fewmark")
     assert resume("model.fewmark", boxes={"2.png": [30, 30, 220, 220]}) == 4
     interrupt("model.fewmark")
-    fewmark.train([photos / "0.png"], [leaves.truth["0.png"]], scheme=leaves.locator.scheme).save("model.fewmark")
+    fewmark.train([photos / "0.png"], [leaves.truth["0.png"]], scheme=leaves.locator.scheme, pretrained=False).save(
+        "model.fewmark"
+    )
     assert resume("model.fewmark") == 0
 
 

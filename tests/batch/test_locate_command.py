@@ -55,6 +55,9 @@ def test_a_tray_gives_every_specimen_and_boxes_give_one_each(cli, leaves, photos
     assert [one.object for one in found] == [1, 2, 3]
     assert all(min(error(one.points, points) for one in found) < 0.03 for points in truth)
 
+    assert cli("locate", leaves.model, "tray.png", "--specimens", 2, "-o", FOUND).code == 0
+    assert [one.object for one in fewmark.read(FOUND)] == [1, 2]
+
     Path("boxes.csv").write_text("image,x0,y0,x1,y1\n" + box_row("tray.png", truth[2]) + box_row("tray.png", truth[0]))
     assert cli("locate", leaves.model, "tray.png", "--boxes", "boxes.csv", "-o", FOUND).code == 0
     assert [error(one.points, points) < 0.03 for one, points in zip(fewmark.read(FOUND), truth[[2, 0]])] == [True] * 2
@@ -132,3 +135,23 @@ def test_images_of_a_kind_that_is_not_read_are_named(cli, leaves, photos):
     done = cli("locate", leaves.model, photos, "--fast", "-o", FOUND)
     assert done.code == 0 and "Passed over 2 files" in done.err and "a.CR2" in done.err
     assert ".czi" in cli("locate", leaves.model, photos / "raw", "-o", FOUND).err
+
+
+def test_doubts_are_counted_by_specimen_and_lead_to_the_next_command(cli, leaves, photos, rows):
+    PIL.Image.open(photos / "0.png").transpose(PIL.Image.Transpose.FLIP_LEFT_RIGHT).save(photos / "0.png")
+    PIL.Image.new("L", (256, 256), 200).save(photos / "1.png")
+    (photos / "2.png").write_bytes(b"no")
+    done = cli("locate", leaves.model, "photos", "--fast", "--tolerance", "0.01px", "-o", FOUND)
+    assert "6 imprecise: " in done.out and "1 not found: " in done.out and done.out.count("imprecise") == 1
+    assert f"{sum(bool(one.mirrored) for one in fewmark.read(FOUND))} specimen" in done.out.splitlines()[-2]
+    assert "fewmark label photos --from found.csv" in done.err
+    reasons = {row["image"]: row["reason"] for row in rows(FOUND)}
+    assert (reasons["1.png"], reasons["2.png"]) == ("not found", "unreadable") and all(reasons.values())
+
+
+def test_a_tolerance_in_millimetres_goes_by_each_images_scale(cli, leaves, photos):
+    words = ["locate", leaves.model, photos / "0.png", photos / "1.png", "--tolerance", "20mm", "-o", FOUND]
+    assert "no scale for 0.png, 1.png" in cli(*words).err and not FOUND.exists()
+    Path("scales.csv").write_text("image,scale\n0.png,1mm\n1.png,1m\n")
+    assert cli(*words, "--scale", "scales.csv").code == 0
+    assert [set(one.statuses) for one in fewmark.read(FOUND)] == [{"ok"}, {"check"}]

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import PIL.Image
 import pytest
+from batch.stand_in import StandIn
 
 import fewmark
 from fewmark import FewmarkError, Scheme, Specimen, read
@@ -18,7 +19,7 @@ SQUARE = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])
 
 
 @dataclass
-class Corners:
+class Corners(StandIn):
     scheme: Scheme
     unit_shape: np.ndarray
 
@@ -30,16 +31,12 @@ class Corners:
         low, high = np.reshape(box, (2, -1))
         points, count = low + self.unit_shape * (high - low), len(self.unit_shape)
         return SimpleNamespace(
+            points=points,
+            samples=lambda count, seed: np.stack([points] * count),
             to_specimen=lambda name, path, number: Specimen(
                 name, points, self.scheme, path, number, radius=np.ones(count), statuses=("ok",) * count
-            )
+            ),
         )
-
-    def save(self, path):
-        path.write_text(repr(self))
-
-    def locate_all(self, image, fast):
-        return []
 
 
 RECTANGLE = Corners(Scheme(tuple("abcd"), (Curve((0, 1, 2, 3), closed=True, label=2),)), SQUARE)

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import PIL.Image
 import pytest
+from batch.stand_in import StandIn
 
 import fewmark
 from fewmark.batch import locate_to_file
@@ -16,17 +17,16 @@ from fewmark.batch import locate_to_file
 CRASHING = """
 import os, sys, fewmark, fewmark.batch, threadpoolctl
 
-class Fragile:
-    def __init__(self, locator):
-        self.locator, self.scheme, self.dimensions, self.save = locator, locator.scheme, 2, locator.save
+search = fewmark.Locator.locate_all
 
-    def locate_all(self, image, fast):
-        assert all(library["num_threads"] == 1 for library in threadpoolctl.threadpool_info())
-        if image.pixels.shape == (9, 9):
-            os._exit(1)
-        return self.locator.locate_all(image, fast=fast)
+def fragile(locator, image, **options):
+    assert all(library["num_threads"] == 1 for library in threadpoolctl.threadpool_info())
+    if image.sizes == (9, 9):
+        os._exit(1)
+    return search(locator, image, **options)
 
-fewmark.batch.locate_to_file(Fragile(fewmark.load(sys.argv[1])), "photos", "forks.csv", fast=True, jobs=2, note=print)
+fewmark.Locator.locate_all = fragile
+fewmark.batch.locate_to_file(sys.argv[1], "photos", "forks.csv", fast=True, jobs=2, note=print)
 """
 
 
@@ -89,16 +89,21 @@ def test_an_absent_scheduler_is_named(cli, leaves, photos):
     assert list(Path().iterdir()) == [Path("photos")]
 
 
-class Blind:
-    """Finds nothing, at once, with rows enough to show in memory."""
+class Blind(StandIn):
+    """With rows enough to show in memory."""
 
-    scheme, dimensions = fewmark.Scheme.numbered(500), 2
+    scheme = fewmark.Scheme.numbered(500)
 
-    def save(self, path):
-        path.touch()
 
-    def locate_all(self, image, fast):
-        return []
+class Offline(Blind):
+    def prepare(self):
+        raise fewmark.FewmarkError("No network. Fetch it.")
+
+
+def test_a_run_without_its_network_stops_and_blames_no_image(photos):
+    with pytest.raises(fewmark.FewmarkError, match=r"^No network\. Fetch it\.$"):
+        locate_to_file(Offline(), photos, "found.csv", jobs=2)
+    assert list(Path().iterdir()) == [Path("photos")]
 
 
 def test_results_are_not_held_in_memory(tmp_path):

@@ -106,4 +106,5 @@ def _locate(name: str, tasks: Sequence[Task]) -> list[Result]:
     resident = worker.plugins.get(name)
     if not isinstance(resident, Resident) or resident.version != version("fewmark"):
         raise FewmarkError(f"{worker.address}: has another version of fewmark. Install the same on every worker.")
+    resident.job.locator.prepare()  # outside the job, where a failure would be blamed on each image
     return resident.job(tasks)

@@ -20,7 +20,9 @@ from fewmark.image.masks import write_mask
 from fewmark.image.mesh_files import is_mesh, read_mesh
 from fewmark.image.pictures import is_jpeg
 from fewmark.image.read import as_image
-from fewmark.locator import Locator
+from fewmark.locator import Fit, Locator
+from fewmark.locator.status import NOT_FOUND, UNREADABLE
+from fewmark.shape.draws import pack_draws
 
 COMMAND = "locate"
 PREDICTED: tuple[Source, ...] = ("predicted",)
@@ -63,6 +65,8 @@ class Result:
     """What was mended in reading the file."""
     fingerprint: str = ""
     """Of the image's files, taken before they were read."""
+    draws: tuple[bytes, ...] = ()
+    """For each specimen that was found, `pack_draws`, if they were asked for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,13 +75,16 @@ class Job:
 
     locator: Locator
     fast: bool = False
+    specimens: int | None = None
+    """How many each image without boxes holds, if that is known."""
+    draws: bool = False
 
     def __call__(self, tasks: Sequence[Task]) -> list[Result]:
         return [self._attempt(task) for task in tasks]
 
     def give_up(self, task: Task, error: str) -> Result:
         """The result of an image that cannot be searched."""
-        specimens = self._failures(task)
+        specimens = self._failures(task, UNREADABLE)
         return Result(specimens, _measures(specimens), error=error)
 
     def _attempt(self, task: Task) -> Result:
@@ -91,10 +98,17 @@ class Job:
     def _search(self, task: Task) -> Result:
         before, source = fingerprint(task.path), self._source(task)
         spacing = _spacing(task.scale, source.spacing if isinstance(source, Image) else None)
-        specimens = tuple(_scaled(specimen, source, spacing) for specimen in self._find(source, task))
-        notes = tuple(source.notes) if isinstance(source, Mesh) else ()
+        fits = self._find(source, task)
+        found = [fit.to_specimen(task.name, task.path, number) for number, fit in enumerate(fits, 1)]
+        specimens = tuple(_scaled(one, source, spacing) for one in found or self._failures(task, NOT_FOUND))
         return Result(
-            specimens, _measures(specimens), spacing, None, self._files(task, source, specimens), notes, before
+            specimens,
+            _measures(specimens),
+            spacing,
+            files=self._files(task, source, specimens),
+            notes=tuple(source.notes) if isinstance(source, Mesh) else (),
+            fingerprint=before,
+            draws=tuple(map(pack_draws, fits)) if self.draws else (),
         )
 
     def _source(self, task: Task) -> Searchable:
@@ -102,17 +116,17 @@ class Job:
             return read_mesh(task.path)
         if is_jpeg(task.path) and len(task.boxes) < 2:
             return task.path  # the locator decodes it only as finely as it needs
-        return as_image(task.path, self.locator.dimensions, colour=False)
+        return as_image(task.path, self.locator.dimensions)
 
-    def _find(self, source: Searchable, task: Task) -> Sequence[Specimen]:
+    def _find(self, source: Searchable, task: Task) -> list[Fit]:
+        locator = self.locator
+        if task.scale and locator.tolerance.unit == "mm":
+            locator = locator.with_tolerance(None, task.scale)
         if task.boxes:
-            fits = [self.locator.locate(source, box=box, fast=self.fast) for box in task.boxes]
-        else:
-            fits = self.locator.locate_all(source, fast=self.fast)
-        found = [fit.to_specimen(task.name, task.path, number) for number, fit in enumerate(fits, 1)]
-        return found or self._failures(task)
+            return [locator.locate(source, box=box, fast=self.fast) for box in task.boxes]
+        return locator.locate_all(source, fast=self.fast, specimens=self.specimens)
 
-    def _failures(self, task: Task) -> tuple[Specimen, ...]:
+    def _failures(self, task: Task, reason: str) -> tuple[Specimen, ...]:
         count = len(self.locator.scheme.names)
         failure = Specimen(
             task.name,
@@ -122,6 +136,7 @@ class Job:
             sources=PREDICTED * count,
             radius=np.full(count, np.nan),
             statuses=_FAILED * count,
+            reasons=(reason,) * count,
         )
         return tuple(replace(failure, object=number) for number in range(1, max(len(task.boxes), 1) + 1))
 

@@ -4,6 +4,7 @@ import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,7 @@ _SET_UP = """
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS images (
-        name BLOB PRIMARY KEY, stamp TEXT, fingerprint TEXT, files TEXT, facts TEXT, numbers BLOB
+        name BLOB PRIMARY KEY, stamp TEXT, fingerprint TEXT, files TEXT, facts TEXT, numbers BLOB, draws BLOB
     );
 """
 TO_CONTINUE = "The work so far is kept: run the same command again to continue."
@@ -55,25 +56,30 @@ class Journal:
         measures = [sorted(sizes.items()) for sizes in result.measures]
         numbers = np.array([np.column_stack([one.points, np.asarray(one.radius)]) for one in result.specimens], "<f8")
         self._database.execute(
-            "INSERT OR REPLACE INTO images VALUES (?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO images VALUES (?, ?, ?, ?, ?, ?, ?)",
             (
                 _key(task.name),
                 None if result.error else task.stamp,
                 result.fingerprint,
                 json.dumps(files),
-                json.dumps([facts, measures, result.spacing, result.error], default=np.generic.item),
+                json.dumps(
+                    [facts, measures, result.spacing, result.error, [*map(len, result.draws)]], default=np.generic.item
+                ),
                 numbers.tobytes(),
+                b"".join(result.draws),
             ),
         )
         self.empty = False
 
     def result(self, name: str, path: Path) -> Result:
         """What was last added for an image, without its files."""
-        row = self._database.execute("SELECT facts, numbers FROM images WHERE name = ?", (_key(name),)).fetchone()
-        facts, measures, spacing, error = json.loads(row[0])
+        query = "SELECT facts, numbers, draws FROM images WHERE name = ?"
+        row = self._database.execute(query, (_key(name),)).fetchone()
+        facts, measures, spacing, error, lengths = json.loads(row[0])
         numbers = np.frombuffer(row[1], "<f8").reshape(len(facts), -1, self.dimensions + 1)
         specimens = (self._specimen(name, path, index + 1, facts[index], rows) for index, rows in enumerate(numbers))
-        return Result(tuple(specimens), tuple(map(dict, measures)), spacing and tuple(spacing), error)
+        draws = tuple(map(BytesIO(row[2]).read, lengths))
+        return Result(tuple(specimens), tuple(map(dict, measures)), spacing and tuple(spacing), error, draws=draws)
 
     def _specimen(self, name: str, path: Path, number: int, facts: list, rows: Array) -> Specimen:
         known: dict[str, Any] = {fact: tuple(one) if isinstance(one, list) else one for fact, one in zip(_FACTS, facts)}

@@ -1,4 +1,4 @@
-"""The tables that a batch ends with: landmarks, their curves, and the sizes of regions."""
+"""The tables that a batch ends with: landmarks, their curves, draws from the fits, and the sizes of regions."""
 
 import re
 import shutil
@@ -17,31 +17,34 @@ from fewmark.files import check_output, is_own_output, record_output
 from fewmark.formats.curves import lacks_curves, sidecar, write_curves
 from fewmark.formats.tables import write_table
 from fewmark.formats.writers import NATIVE
+from fewmark.shape.draws import draws_path, write_draws
 
 _SCRATCH = re.compile(r"\.[0-9a-f]{8}\.(.+)")
 """How `files.replacing` names a file that is being written."""
 
 
 class Tables:
-    """The output, and beside it the model's curves and the measures of its regions, if it has any."""
+    """The output, and beside it the fits' draws, and the model's curves and measures of its regions if it has any."""
 
-    def __init__(self, output: Path, job: Job, force: bool) -> None:
+    def __init__(self, output: Path, job: Job, model: str, force: bool) -> None:
+        self._model = model
         self._dimensions, self._scheme, self._force = job.locator.dimensions, job.locator.scheme, force
         self._is_native = formats.output_format(output, self._dimensions) is NATIVE
         self.landmarks = output
         self.curves = sidecar(output) if self._is_native and (self._scheme.curves or self._scheme.surfaces) else None
+        self.draws = draws_path(output) if self._is_native else None
         self.measures = _measures_path(output) if has_regions(job) else None
 
     @property
     def paths(self) -> list[Path]:
-        return [path for path in (self.landmarks, self.curves, self.measures) if path]
+        return [path for path in (self.landmarks, self.curves, self.draws, self.measures) if path]
 
     def check(self, inputs: Collection[AnyPath] = ()) -> None:
         formats.check_output(self.landmarks, COMMAND, inputs, self._dimensions, self._force)
         if self.curves and lacks_curves(self.landmarks, self._scheme):
             check_output(self.curves, COMMAND, force=self._force)
-        if self.measures:
-            check_output(self.measures, COMMAND, inputs, self._force)
+        for path in filter(None, (self.draws, self.measures)):
+            check_output(path, COMMAND, inputs, self._force)
 
     def write(self, results: Callable[[], Iterable[Result]]) -> None:
         """`results` is called for each table."""
@@ -51,6 +54,10 @@ class Tables:
         if self.curves and lacks_curves(self.landmarks, self._scheme):
             write_curves(self._scheme, self.curves)
             record_output(self.curves, COMMAND)
+        if self.draws:
+            packed = (pair for result in results() for pair in zip(result.specimens, result.draws))
+            write_draws(self.draws, self._scheme, packed, self._model)
+            record_output(self.draws, COMMAND)
         if self.measures:
             self._write_measures(self.measures, results())
         for path in (sidecar(self.landmarks), _measures_path(self.landmarks)) if self._is_native else ():

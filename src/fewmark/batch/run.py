@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from dataclasses import replace
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -15,7 +16,7 @@ from fewmark.batch.local import run_here
 from fewmark.batch.outputs import Tables, remove_scratch
 from fewmark.batch.plan import Plan
 from fewmark.batch.region_files import check_region_files, planned_region_files, save_region_files
-from fewmark.batch.scales import Scale, match_scales
+from fewmark.batch.scales import Scale, match_scales, require_scales
 from fewmark.batch.summary import Summary
 from fewmark.data.matching import as_paths, listed
 from fewmark.data.regions import region_names
@@ -34,12 +35,14 @@ def locate_each(
     *,
     boxes: Boxes | None = None,
     scale: Scale | None = None,
+    specimens: int | None = None,
+    tolerance: str | None = None,
     fast: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
 ) -> Iterator[Result]:
     """The result for each image file, and each image below a folder, in order and as soon as it is ready."""
-    job = _job(model, fast)
+    job = _job(model, fast, specimens, tolerance)
     plan = _plan(job, images, boxes, scale)
     return (result for _, result in _stream(job, plan, list(plan.images), jobs, scheduler))
 
@@ -51,6 +54,8 @@ def locate_to_file(
     *,
     boxes: Boxes | None = None,
     scale: Scale | None = None,
+    specimens: int | None = None,
+    tolerance: str | None = None,
     masks: AnyPath | None = None,
     meshes: AnyPath | None = None,
     fast: bool = False,
@@ -67,9 +72,11 @@ def locate_to_file(
     note: hears of each unreadable image, and of other things worth telling.
     afterwards: is given the specimens once the output is written; if it fails, no image need be searched again.
     """
-    job = _job(model, fast)
-    tables, images = Tables(Path(output), job, force), as_paths(images)
-    method = f"{version('fewmark')} {_identity(model)} {job.fast}"
+    job = _job(model, fast, specimens, tolerance)
+    name = Path(model).name if isinstance(model, str | PathLike) else ""
+    tables, images = Tables(Path(output), job, name, force), as_paths(images)
+    job = replace(job, draws=tables.draws is not None)
+    method = f"{version('fewmark')} {_identity(model)} {fast} {specimens} {job.locator.tolerance}"
     plan = _plan(job, images, boxes, scale, masks, meshes, method)
     with open_journal(tables.landmarks, job.locator.scheme, job.locator.dimensions) as journal:
         others = [path for path in (model, boxes, scale) if isinstance(path, str | PathLike)]
@@ -98,8 +105,11 @@ def locate_to_file(
     return summary
 
 
-def _job(model: Locator | AnyPath, fast: bool) -> Job:
-    return Job(load(model) if isinstance(model, str | PathLike) else model, fast)
+def _job(model: Locator | AnyPath, fast: bool, specimens: int | None, tolerance: str | None) -> Job:
+    if specimens is not None and specimens < 1:
+        raise FewmarkError(f"The number of specimens must be 1 or more, not {specimens}.")
+    locator = load(model) if isinstance(model, str | PathLike) else model
+    return Job(locator if tolerance is None else locator.with_tolerance(tolerance), fast, specimens)
 
 
 def _plan(
@@ -115,6 +125,8 @@ def _plan(
     mask_folder, mesh_folder = (None if folder is None else Path(folder).absolute() for folder in (masks, meshes))
     paths = list_images(images, dimensions, [folder for folder in (mask_folder, mesh_folder) if folder])
     scales = match_scales(scale, paths, dimensions)
+    if dimensions == 2 and job.locator.tolerance.unit == "mm":
+        require_scales(name for name in paths if name not in scales)
     named = dimensions == 3 and bool(region_names(job.locator.scheme))
     return Plan(paths, match_boxes(boxes, paths, dimensions), scales, mask_folder, mesh_folder, method, named)
 
@@ -153,9 +165,12 @@ def _resume(plan: Plan, journal: Journal, note: Callable[[str], None]) -> tuple[
 
 def _stream(job: Job, plan: Plan, names: Sequence[str], jobs: int | None, scheduler: str | None) -> Stream:
     tasks = map(plan.task, names)
+    if not names:
+        return
+    job.locator.prepare()  # once, and not by every worker; and without its network no image could be searched
     if scheduler is None:
         yield from run_here(job, tasks, len(names), jobs)
-    elif names:
+    else:
         from fewmark.batch.cluster import run_on_cluster
 
         yield from run_on_cluster(job, tasks, len(names), scheduler)

@@ -2,16 +2,18 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
 
 from fewmark.arrays import AnyPath
 from fewmark.batch.inputs import match_names
+from fewmark.data.matching import listed
 from fewmark.data.units import PIXELS, millimetres, unit_symbol
 from fewmark.errors import FewmarkError
 from fewmark.formats.tables import NAME_COLUMNS, Sheet, key, whole_table
 from fewmark.formats.text import is_number, number
+from fewmark.image.pictures import PICTURE_ENDINGS
 
 Scale = AnyPath | float | Mapping[str, str | float]
 """A pixel's width such as "0.02mm", or in millimetres; each image's name with one; or a table of those."""
@@ -35,6 +37,16 @@ def match_scales(scale: Scale | None, images: Mapping[str, str], dimensions: int
     else:
         return dict.fromkeys(images, _pixel_width(scale, "The scale"))
     return {name: written[entry] for entry, name in match_names(written.keys(), images, origin).items()}
+
+
+def require_scales(unscaled: Iterable[str]) -> None:
+    """Refuse at once those of some images whose kind of file states no scale. Of pictures, only TIFFs can."""
+    endings = tuple(set(PICTURE_ENDINGS) - {".tif", ".tiff"})
+    if names := [name for name in unscaled if name.lower().endswith(endings)]:
+        raise FewmarkError(
+            f"The tolerance is a length, but there is no scale for {listed(names, 3)}. "
+            "Give --scale, or a tolerance in % or px."
+        )
 
 
 def read_scales(path: Path) -> dict[str, float]:

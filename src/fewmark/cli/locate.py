@@ -38,6 +38,13 @@ def command(
         str | None,
         typer.Option(metavar="SIZE|CSV", help="A pixel's width, such as 0.02mm, or a table: image,scale,unit."),
     ] = None,
+    specimens: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="How many specimens each image holds, if you know.")
+    ] = None,
+    tolerance: Annotated[
+        str | None,
+        typer.Option(metavar="ERROR", help="What `ok` must be within: 5%, 12px or 0.5mm.", show_default="the model's"),
+    ] = None,
     save_masks: Annotated[Path | None, typer.Option(metavar="DIR", help="Save a label image for each input.")] = None,
     save_meshes: Annotated[Path | None, typer.Option(metavar="DIR", help="Save each 3-D specimen as a mesh.")] = None,
     report: Annotated[
@@ -65,6 +72,8 @@ def command(
                 output,
                 boxes=boxes,
                 scale=scale,
+                specimens=specimens,
+                tolerance=tolerance,
                 masks=save_masks,
                 meshes=save_meshes,
                 fast=fast,
@@ -116,13 +125,15 @@ def _write_report(
 
 
 def _show(summary: "Summary", seconds: float, extras: list[Path]) -> None:
+    from fewmark.locator import REASONS
+
     unread = f", {len(summary.errors):,} unreadable" if summary.errors else ""
     print(
         f"{counted(summary.images, 'image')} in {seconds:,.1f} s: "
         f"{counted(summary.ok, 'specimen')} ok, {summary.check:,} to check, {summary.failed:,} failed{unread}."
     )
     for reason, count in summary.reasons.most_common():
-        print(f"  {count:,} {reason}")
+        print(f"  {count:,} {reason}: {REASONS[reason]}")
     if summary.mirrored:
         print(f"{counted(summary.mirrored, 'specimen')} fitted as the mirror image of the examples.")
     print(f"Wrote {', '.join(map(str, dict.fromkeys(summary.outputs + extras)))}")
