@@ -32,8 +32,8 @@ def seconds(work):
 
 
 def report(task, rows, ours, peer=None, theirs=None):
-    """The least of three times, so that neither side pays for its imports."""
-    taken = min(seconds(ours) for _ in range(3))
+    """Beside a peer, the least of three times, so that neither side pays for its imports."""
+    taken = min(seconds(ours) for _ in range(3 if theirs else 1))
     ratio = f"{taken / min(seconds(theirs) for _ in range(3)):6.2f} x {peer}" if theirs else ""
     print(f"{task:16}{rows:>10,} points {taken:7.2f} s {ratio}", flush=True)
 

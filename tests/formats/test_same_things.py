@@ -1,11 +1,13 @@
 """Placeholders, and landmarks or specimens that are spelt or listed more than once."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 
-from fewmark import FewmarkError, read
+from fewmark import FewmarkError, read, write
 
 
 @pytest.mark.parametrize("code", [-1, 0, -999, 9999])
@@ -64,6 +66,13 @@ def test_a_specimen_listed_twice_is_one_or_is_refused(put, put_wide, wings, capl
     shapes[2, 3] += 2
     with pytest.raises(FewmarkError, match=r"line 4: .* is listed twice, with slightly different points: see .*line 2"):
         read(put_wide(shapes, names), photos)
+
+
+def test_a_person_s_labels_overrule_a_prediction(put_wide, wings, tmp_path):
+    labels = put_wide(wings[:1])
+    found = read(put_wide(wings[:2] + 1, name="found.csv"))
+    write([replace(one, sources=("predicted",) * 6) for one in found], tmp_path / "found.csv")
+    assert_array_equal(read([tmp_path / "found.csv", labels]), [wings[1] + 1, wings[0]])
 
 
 def test_namesakes_that_are_not_repeats(put, put_wide, wings):

@@ -28,7 +28,9 @@ def command(
             ".dlc.csv (DeepLabCut) or .txt (MorphoJ).",
         ),
     ],
-    images: Annotated[Path | None, typer.Option(help="The images' folder; TPS and .asf need their sizes.")] = None,
+    images: Annotated[
+        Path | None, typer.Option(help="The images' folder; TPS, YOLO and .asf need their sizes.")
+    ] = None,
     dimensions: Annotated[
         int | None, typer.Option(min=2, max=3, help="For NTS and MorphoJ files that do not say.")
     ] = None,

@@ -161,8 +161,12 @@ class Matcher:
 
 def may_be_same_file(first: str, second: str) -> bool:
     """Whether one path is the other's tail, endings aside."""
-    tails = ([part for part in _parts(without_ending(name))[::-1] if part != ".."] for name in (first, second))
-    return all(map(operator.eq, *tails))
+    return all(map(operator.eq, path_parts(first)[::-1], path_parts(second)[::-1]))
+
+
+def path_parts(name: str) -> tuple[str, ...]:
+    """Its folders and its stem, without letter case or any leading ".."."""
+    return tuple(part for part in _parts(without_ending(name)) if part != "..")
 
 
 def listed(names: Iterable[str], most: int = 8) -> str:

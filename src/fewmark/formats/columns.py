@@ -147,7 +147,9 @@ def _by_arrow(sheet: Sheet, numeric: Sequence[int], texts: Sequence[int]) -> Col
             pa.BufferReader(sheet.file.content),
             csv.ReadOptions(use_threads=False, skip_rows=sheet.line, column_names=titles),
             csv.ParseOptions(delimiter=sheet.separator, ignore_empty_lines=False),
-            csv.ConvertOptions(column_types=kinds, include_columns=list(kinds), null_values=["", "NA"]),
+            csv.ConvertOptions(
+                column_types=kinds, include_columns=list(kinds), null_values=["", "NA"], check_utf8=False
+            ),
         )
     except pa.ArrowInvalid:
         return None

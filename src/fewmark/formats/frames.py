@@ -41,24 +41,20 @@ def y_up(specimen: Specimen) -> Array:
     return specimen.points if specimen.frame == "y-up" else _flipped(in_image_frame(specimen))
 
 
-def on_images(specimens: list[Specimen], as_stored: list[bool]) -> list[Specimen]:
+def on_images(specimens: list[Specimen], are_stored: list[bool]) -> list[Specimen]:
     """The specimens on their images as fewmark shows those, where the images were found.
 
-    `as_stored` says whose points are on a photograph that has not been turned upright.
+    `are_stored` says whose points are on a photograph that has not been turned upright.
     """
-    rescaled: list[Specimen] = []
-    placed = []
-    for specimen, is_stored in zip(specimens, as_stored):
-        if specimen.image is not None and specimen.points.shape[1] == 3:
-            specimen = _in_millimetres(specimen)
-        elif specimen.image is not None and (is_stored or specimen.image_size):
-            specimen = _on_picture(specimen, is_stored, rescaled)
-        placed.append(specimen)
-    if rescaled and (first := rescaled[0]).image_size:
-        logging.getLogger(__name__).warning(
-            f"{describe(first)} was labelled at {_told(first.image_size)} pixels, but the image has "
-            f"{_told(_size(first))}. Rescaled the points of {counted(len(rescaled), 'specimen')} to their images."
-        )
+    placed, notes = list(specimens), []
+    for row in (row for row, one in enumerate(specimens) if one.image is not None):
+        if specimens[row].points.shape[1] == 3:
+            placed[row] = _in_millimetres(specimens[row])
+        elif are_stored[row] or specimens[row].image_size:
+            placed[row], note = _on_picture(specimens[row], are_stored[row])
+            notes += [note] * bool(note)
+    if notes:
+        logging.getLogger(__name__).warning(f"{notes[0]} Rescaled the points of {counted(len(notes), 'specimen')}.")
     # All frames are converted or none, since converting some would mirror them against the rest.
     unconverted = [one for one in placed if one.frame != "image"]
     return list(map(in_image_frame, placed)) if unconverted and all(one.image for one in unconverted) else placed
@@ -88,22 +84,21 @@ def as_stored(specimen: Specimen) -> Array:
     return points[:, ::-1] if swap else points
 
 
-def _on_picture(specimen: Specimen, is_stored: bool, rescaled: list[Specimen]) -> Specimen:
+def _on_picture(specimen: Specimen, is_stored: bool) -> tuple[Specimen, str]:
+    """The specimen, and what was amiss if it had to be rescaled."""
     try:
         actual = image_size(_image(specimen))
     except FewmarkError:  # whatever needs its pixels will say so
-        return specimen
+        return specimen, ""
     stated, points = specimen.image_size, specimen.points
     swap, *steps = _turn(specimen.image)
     is_stored = is_stored or bool(swap and stated and not _are_alike(stated, actual))
     seen = actual[::-1] if swap and is_stored else actual
+    note = ""
     if stated and stated != seen:
+        note = f"{describe(specimen)} was labelled at {_told(stated)} pixels, but {specimen.image} has {_told(actual)}."
         if not _are_alike(stated, seen):
-            raise FewmarkError(
-                f"{describe(specimen)} was labelled at {_told(stated)} pixels, but {specimen.image} has "
-                f"{_told(actual)}, so it was cropped or turned. Give the images that were labelled."
-            )
-        rescaled.append(specimen)
+            raise FewmarkError(f"{note} It was cropped or turned: give the images that were labelled.")
         points, shrink = points * np.divide(seen, stated), stated[0] / seen[0]
         specimen = replace(
             specimen,
@@ -113,7 +108,7 @@ def _on_picture(specimen: Specimen, is_stored: bool, rescaled: list[Specimen]) -
         )
     if is_stored:
         points = _reflected(points[:, ::-1] if swap else points, steps, specimen)
-    return replace(specimen, points=points, image_size=None)
+    return replace(specimen, points=points, image_size=None), note
 
 
 def _in_millimetres(specimen: Specimen) -> Specimen:

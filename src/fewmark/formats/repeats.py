@@ -4,12 +4,11 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from pathlib import PureWindowsPath
 
 import numpy as np
 
 from fewmark.data.checks import describe
-from fewmark.data.matching import is_image_name, listed, may_be_same_file, stem
+from fewmark.data.matching import is_image_name, listed, may_be_same_file, path_parts, stem
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
 from fewmark.wording import counted
@@ -19,39 +18,40 @@ _SAME_PLACE = 0.1
 
 
 def without_repeats(specimens: list[Specimen]) -> list[Specimen]:
-    """Exact copies are left out, and rival labels of one object are refused. Other namesakes become further objects."""
+    """Copies are left out, and rival labels of one object are refused. Other namesakes become further objects."""
     stems = [stem(one.name) for one in specimens]
     if len(set(stems)) == len(stems):
         return specimens
     counts = Counter(stems)
-    namesakes: dict[tuple[str, int], list[Specimen]] = defaultdict(list)
-    for short, specimen in zip(stems, specimens):
-        if counts[short] > 1:
-            namesakes[short, specimen.object].append(specimen)
+    groups = _namesakes([one for short, one in zip(stems, specimens) if counts[short] > 1])
+    copies = {copy: first for group in groups for copy, first in _copies(group)}
     all_repeat = min(counts.values()) > 1 and len(counts) > 1
-    copies: dict[Specimen, Specimen] = {}
-    for group in (group for group in namesakes.values() if len(group) > 1):
-        copies |= _copies(group)
-        rest = [one for one in group if one not in copies]
-        if not _are_replicates(rest, all_repeat):
-            _refuse_rivals(rest)
+    rest = ([one for one in group if one not in copies and not _is_serial(one)] for group in groups)
+    copies |= _overruled([group for group in rest if len(group) > 1 and not _are_replicates(group, all_repeat)])
     if copies:
         told = (f"{copy.name} ({copy.origin}, as in {first.origin})" for copy, first in copies.items())
         logging.getLogger(__name__).warning(f"Left out {counted(len(copies), 'repeated specimen')}: {listed(told)}.")
     return _kept_apart([one for one in specimens if one not in copies])
 
 
-def _copies(group: list[Specimen]) -> dict[Specimen, Specimen]:
+def _namesakes(specimens: list[Specimen]) -> list[list[Specimen]]:
+    """Groups of one object number, whose paths end in the same shortest one. A person's labels come first in each."""
+    paths = [path_parts(one.name)[-1 if _is_serial(one) else -2 * _is_from_elsewhere(one) :] for one in specimens]
+    known = set(paths)
+    groups = defaultdict(list)
+    for specimen, path in zip(specimens, paths):
+        tails = (path[start:] for start in reversed(range(len(path))))
+        groups[next(filter(known.__contains__, tails), path), specimen.object].append(specimen)
+    return [sorted(group, key=_is_predicted) for group in groups.values() if len(group) > 1]
+
+
+def _copies(group: list[Specimen]) -> Iterator[tuple[Specimen, Specimen]]:
     """Each specimen that has the very points of an earlier one, with that one."""
     firsts: dict[bytes, Specimen] = {}
-    pairs = ((one, firsts.setdefault(np.round(one.points + 0.0, 6).tobytes(), one)) for one in group)
-    return {
-        one: first
-        for one, first in pairs
-        if one is not first
-        and np.ptp(np.nan_to_num(one.points)) > 1e-3
-        and (_is_serial(one) or _may_be_one(one, first))
-    }
+    for specimen in group:
+        first = firsts.setdefault((specimen.points.round(6) + 0.0).tobytes(), specimen)
+        if first is not specimen and np.ptp(np.nan_to_num(first.points)) > 1e-3 and _may_be_one(specimen, first):
+            yield specimen, first
 
 
 def _are_replicates(group: list[Specimen], all_repeat: bool) -> bool:
@@ -59,31 +59,45 @@ def _are_replicates(group: list[Specimen], all_repeat: bool) -> bool:
     return (all_repeat or len(group) > 2) and all(map(_is_id, group))
 
 
-def _refuse_rivals(group: list[Specimen]) -> None:
-    for first, second in _in_one_place([one for one in group if not _is_serial(one)]):
-        if _may_be_one(first, second) and _identity(first) == _identity(second):
+def _overruled(groups: list[list[Specimen]]) -> dict[Specimen, Specimen]:
+    """Each prediction for an object that a person has labelled, with that label. Other rivals are refused."""
+    overruled = {}
+    for first, second in _in_one_place(groups) if groups else ():
+        if not _may_be_one(first, second):
+            continue
+        if _is_predicted(second) and not _is_predicted(first):
+            overruled[second] = first
+        elif _identity(first) == _identity(second):
             raise FewmarkError(
                 f"{describe(second)} is listed twice, with slightly different points: see {first.origin}. Remove one. "
                 "To keep both as replicates, give them different `object` numbers, or IDs that are more than a number."
             )
+    return overruled
 
 
-def _in_one_place(group: list[Specimen]) -> Iterator[tuple[Specimen, Specimen]]:
-    """Only namesakes with the same folder, or with a path that may be spelt another way, need comparing."""
-    folders = Counter(one.name.rpartition("/")[0].casefold() for one in group)
-    if len(group) < 2 or (len(folders) == len(group) > 100):  # site1/1.jpg, site2/1.jpg and so on
-        return
-    shapes = np.ma.masked_invalid([one.points for one in group])
-    offsets = shapes - np.ma.median(shapes, axis=1, keepdims=True)
-    reach = _SAME_PLACE * np.ma.median(np.ma.sqrt((offsets**2).sum(axis=2)), axis=1).filled(0)
-    across = shapes[..., 0].mean(axis=1).filled(np.inf)
-    order = np.argsort(across, kind="stable")
-    ends = np.searchsorted(across[order], (across + 2 * reach)[order])
-    for place, (row, end) in enumerate(zip(order, ends), 1):
-        rivals = order[place:end]
-        gaps = np.ma.sqrt(((shapes[rivals] - shapes[row]) ** 2).sum(axis=2)).mean(axis=1).filled(np.inf)
-        for rival in rivals[gaps < reach[row]]:
-            yield group[min(row, rival)], group[max(row, rival)]
+def _in_one_place(groups: list[list[Specimen]]) -> Iterator[tuple[Specimen, Specimen]]:
+    """The pairs within each group whose points nearly coincide. Sorted along x, only neighbours need comparing."""
+    members = [one for group in groups for one in group]
+    owners = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+    shapes = np.ma.masked_invalid([one.points for one in members])
+    centres = np.ma.median(shapes, axis=1, keepdims=True)
+    radii = np.ma.median(np.ma.sqrt(((shapes - centres) ** 2).sum(axis=2)), axis=1).filled(0)
+    across = centres[:, 0, 0].filled(np.nan)
+    order, places = np.lexsort([across, owners]), np.arange(len(members))
+    for step in range(1, len(members)):
+        places = places[places + step < len(members)]
+        left, right = order[places], order[places + step]
+        is_near = (owners[left] == owners[right]) & (across[right] - across[left] < radii[left] / 2)
+        if not is_near.any():
+            return
+        places, left, right = places[is_near], left[is_near], right[is_near]
+        gaps = np.ma.sqrt(((shapes[left] - shapes[right]) ** 2).sum(axis=2)).mean(axis=1).filled(np.inf)
+        for pair in np.sort([left, right], axis=0).T[gaps < _SAME_PLACE * radii[left]].tolist():
+            yield members[pair[0]], members[pair[1]]
+
+
+def _is_predicted(specimen: Specimen) -> bool:
+    return set(specimen.sources or ()) == {"predicted"}
 
 
 def _is_id(specimen: Specimen) -> bool:
@@ -95,11 +109,16 @@ def _is_serial(specimen: Specimen) -> bool:
     return specimen.image is None and specimen.name.rpartition("/")[2].isdecimal()
 
 
+def _is_from_elsewhere(specimen: Specimen) -> bool:
+    """Whether its path starts at a root or a drive, which differs from one computer to the next."""
+    return specimen.name.startswith(("/", "\\", "..")) or specimen.name[1:2] == ":"
+
+
 def _may_be_one(first: Specimen, second: Specimen) -> bool:
     if first.image and second.image:
         return first.image.samefile(second.image)
-    from_elsewhere = all(PureWindowsPath(one.name).anchor or one.name.startswith("..") for one in (first, second))
-    return may_be_same_file(first.name, second.name) or (from_elsewhere and np.array_equal(first, second, True))
+    is_loose = _is_serial(first) or (_is_from_elsewhere(first) and _is_from_elsewhere(second))
+    return may_be_same_file(first.name, second.name) or (is_loose and np.array_equal(first, second, equal_nan=True))
 
 
 def _identity(specimen: Specimen) -> tuple[str | None, dict[str, str]]:

@@ -52,14 +52,19 @@ def _as_stored(specimen: Specimen, has_image: bool) -> tuple[Array, list[str]]:
     """Its points with y up and on square pixels, and the remarks that let them be read back."""
     points, remarks = specimen.points, []
     if points.shape[1] == 2:
-        is_aligned = bool(np.all(abs(np.nansum(points, axis=0)) < 1e-4 * np.nansum(abs(points))))
-        if specimen.frame != "image" or (has_image and not is_aligned):
+        if specimen.frame != "image" or (has_image and _is_in_pixels(specimen)):
             points = y_up(specimen)
         else:
             remarks.append(tps.NOT_FLIPPED)
     if isinstance(specimen.stretch, tuple):
         remarks.append(tps.STRETCHED.format(decimal(specimen.stretch[1])))
     return points * specimen.stretch, remarks
+
+
+def _is_in_pixels(specimen: Specimen) -> bool:
+    """Procrustes coordinates are centred on the origin, and lengths have a unit that needs no scale."""
+    is_centred = np.all(abs(np.nansum(specimen.points, axis=0)) < 1e-4 * np.nansum(abs(specimen.points)))
+    return not (is_centred or (millimetres(specimen.unit) > 0 and not specimen.scale))
 
 
 def _scale(specimen: Specimen, unit: str | None) -> tuple[float | None, list[str]]:

@@ -56,14 +56,15 @@ def read_xml(file: LabelFile) -> Element:
 
 
 def require(file: LabelFile, element: Element, *names: str) -> None:
-    if absent := [name for name in names if not element.values.get(name)]:
-        raise file.error(element.line, f"the <{element.tag}> has no {absent[0]}. Correct it, or export the file again.")
+    for name in names:
+        if not element.values.get(name):
+            raise file.error(element.line, f"the <{element.tag}> has no {name}. Correct it, or export the file again.")
 
 
 def xml_points(file: LabelFile, elements: list[Element], axes: str) -> Array:
     """(n, d) from elements that have an attribute for each axis."""
-    for element in elements:
-        require(file, element, *axes)
-    words = [element.values[axis] for element in elements for axis in axes]
+    words = [element.values.get(axis, "") for element in elements for axis in axes]
+    if not all(words):
+        require(file, elements[words.index("") // len(axes)], *axes)
     lines = [element.line for element in elements for _ in axes]
     return whole_points(numbers(words, lines, file.at()).reshape(-1, len(axes)))
