@@ -32,9 +32,13 @@ def coverage(folder, found):
         result = fewmark.measure(found, random_measures(locator.scheme.names, rng))
         truth = fewmark.measure([specimens[one.name] for one in result.specimens], result.measures).values
         covered.append(((result.lower <= truth) & (truth <= result.upper)).mean(axis=0))
+    errors = [np.linalg.norm(one.points - specimens[one.name].points, axis=1) for one in result.specimens]
+    print(
+        f"{folder.name}: the radii cover {np.mean(np.less_equal(errors, [one.radius for one in result.specimens])):.1%}"
+    )
     tens = np.mean(covered, axis=1)
     print(
-        f"{folder.name}: {tens.mean():.1%}; sets of ten from {tens.min():.1%} to {tens.max():.1%}; "
+        f"  intervals {tens.mean():.1%}; sets of ten from {tens.min():.1%} to {tens.max():.1%}; "
         f"distances {np.mean(np.array(covered)[:, :5]):.1%}, angles {np.mean(np.array(covered)[:, 5:]):.1%}; "
         f"nine single measures in ten from {np.quantile(covered, 0.05):.0%} to {np.quantile(covered, 0.95):.0%}"
     )
