@@ -24,9 +24,9 @@ def labels(tmp_path):
 
 def test_leaves_are_found_and_the_blank_is_a_failure(cli, labels, tmp_path):
     (tmp_path / "errors.csv").write_text("in the way")
-    more = ["--distance", "length=base,tip", "-o", tmp_path / "errors.csv", "--force"]
+    more = ["--distance", "length=base,tip", "-o", tmp_path / "errors.csv", "--force", "--no-pretrained"]
     run = cli("evaluate", labels, "--folds", 2, "--no-learning-curve", "--within", "3mm", *more)
-    assert re.search(r"length +0\.9\d+ .* mm ", run.out) and "for length (" in " ".join(run.out.split())
+    assert re.search(r"length +(0\.9|1\.0)\d+ .* mm ", run.out) and "for length (" in " ".join(run.out.split())
     assert run.code == 0 and "Found 5, failed 1." in run.out
     assert 70 < float(re.search(r"3 mm: ([\d.]+)%", run.out)[1]) <= 100 * 5 / 6
     assert len((tmp_path / "errors.csv").read_text().splitlines()) == 1 + 6 * 17
@@ -45,6 +45,12 @@ def test_the_labels_are_never_overwritten(cli, labels):
 
 def test_the_errors_are_not_written_under_another_formats_name(cli, labels, tmp_path):
     assert "End its name in .csv" in cli("evaluate", labels, "-o", tmp_path / "errors.xlsx").err
+
+
+@pytest.mark.parametrize(("tolerance", "status"), [("0.05mm", "check"), ("20mm", "ok")])
+def test_a_tolerance_in_millimetres_uses_the_labels_scale(cli, labels, tolerance, status):
+    options = ["--folds", 2, "--no-learning-curve", "--no-pretrained", "--no-mirror", "--tolerance", tolerance]
+    assert re.search(rf"^  {status} +5 ", cli("evaluate", labels, *options).out, re.M)
 
 
 def test_an_unknown_landmark_is_named(cli, labels):

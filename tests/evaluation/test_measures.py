@@ -38,7 +38,9 @@ def scripted(monkeypatch):
                 searches.append((specimens, path))
                 return [fit_at(points, specimens[0].scheme) for points in shapes(path.stem)]
 
-            return SimpleNamespace(locate_all=locate_all, scheme=specimens[0].scheme, dimensions=2)
+            model = SimpleNamespace(locate_all=locate_all, scheme=specimens[0].scheme, dimensions=2, notes=())
+            model.pretrained, model.with_tolerance = False, lambda *_: model
+            return model
 
         monkeypatch.setattr(crossing, "train", train)
         return searches
@@ -127,6 +129,7 @@ def test_dice_is_against_the_masks_themselves(scripted, tmp_path):
     mask[10:50, 10:25] = 1
     for i in range(3):
         write_mask(mask, Image(mask, np.eye(3)), tmp_path / "masks" / f"{i}.tif")
+        write_mask(mask + i, Image(mask, np.eye(3)), tmp_path / f"{i}.png")
     specimens = boxes(tmp_path, 3, replace(SCHEME, curves=(Curve((0, 1, 2, 3), True, 1),)))
     result = evaluate(specimens, masks=tmp_path / "masks")
     assert [trial.overlaps[1].dice for trial in result.trials] == pytest.approx([0, 2 / 3, 2 / 3])

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 import fewmark
+from fewmark.locator import REASONS
 
 ROOT = Path(__file__).resolve().parents[2]
 
@@ -53,6 +54,13 @@ def test_masks_to_volumes(follow):
     follow("volumes")
     found, truth = ([float(row["volume"]) for row in table(name)] for name in ("found.measures.csv", "truth.csv"))
     assert found == pytest.approx(truth, rel=0.05)
+
+
+def test_the_page_for_poor_results_has_every_reason_and_only_real_messages():
+    text = (ROOT / "docs/poor-results.md").read_text(encoding="utf-8")
+    reasons, messages = (re.findall(r"^\| `([^`]+)` \|", part, re.M) for part in text.split("## Messages"))
+    source = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "src").rglob("*.py"))
+    assert sorted(reasons) == sorted(REASONS) and [message for message in messages if message not in source] == []
 
 
 def test_the_examples_in_docstrings():

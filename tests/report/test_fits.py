@@ -17,6 +17,7 @@ from fewmark.data.specimen import Specimen
 from fewmark.demo.leaves import SCHEME, draw_leaf
 from fewmark.geometry.mesh import Mesh
 from fewmark.image.mesh_files import save_mesh
+from fewmark.locator import REASONS
 from fewmark.report import fits
 from fewmark.report.fits import write_report
 from fewmark.report.next_steps import Run, next_steps
@@ -102,6 +103,15 @@ def test_scarce_pictures_go_to_the_most_doubtful_of_each_status(tmp_path, leaf, 
     order, views = content(tmp_path / "page.html")
     assert len(order) == 150
     assert set(views) == {"failed0", "failed1", "ok49", "ok48", *(f"check{i}" for i in range(44, 50))}
+
+
+def test_a_doubt_about_the_whole_fit_is_said_once_and_marks_no_point(tmp_path, leaf):
+    specimen = replace(located("a", *leaf, doubtful=17), reasons=("imprecise",) * 2 + ("hidden",) + ("imprecise",) * 14)
+    write_report([specimen], tmp_path / "page.html")
+    assert [mark[0] for mark in content(tmp_path / "page.html")[1]["a"]["panels"][0]["marks"] if mark[4]] == [2]
+    with chromium_page() as page:
+        page.goto((tmp_path / "page.html").as_uri())
+        assert page.locator(".reason").all_text_contents() == [REASONS["imprecise"], f"tip: {REASONS['hidden']}"]
 
 
 def test_nothing_to_report(tmp_path):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from fewmark import files
-from fewmark.cli import measure_options, shape_options
+from fewmark.cli import measure_options, shape_options, train_options
 from fewmark.cli.compiling import compiling_note
 from fewmark.cli.console import Force, note, progress_bars
 from fewmark.cli.labelled import YUp, read_labelled
@@ -37,6 +37,9 @@ def command(
     seed: Annotated[int, Option(min=0, help="Another number gives other folds.")] = 0,
     jobs: Annotated[int | None, Option(min=1, help="The number of cores to use; by default all.")] = None,
     y_up: YUp = False,
+    mirror: train_options.Mirror = True,
+    pretrained: train_options.Pretrained = None,
+    tolerance: train_options.Tolerance = "5%",
     force: Force = False,
     distance: measure_options.Distance = None,
     angle: measure_options.Angle = None,
@@ -72,6 +75,9 @@ def command(
             seed=seed,
             jobs=jobs,
             progress=progress,
+            mirror=mirror,
+            pretrained=pretrained,
+            tolerance=tolerance,
             **shape_options.given(finder=finder, modes=modes, elastic=elastic, components=components),
         )
     for message in result.notes:

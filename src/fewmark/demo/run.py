@@ -29,7 +29,7 @@ def run_demo(folder: Folder, progress: Progress) -> tuple[list[Specimen], Evalua
     labelled, unseen = leaves[:LABELLED], leaves[LABELLED:]
     folder.save("five.csv", partial(write, labelled))
     folder.save("truth.csv", partial(write, leaves))
-    locator = train(labelled, progress=progress)
+    locator = train(labelled, pretrained=False, progress=progress)  # so that nothing is ever downloaded
     folder.save("leaves.fewmark", locator.save)
     found = []
     for specimen in in_threads(lambda leaf: locator.locate(leaf.image).to_specimen(leaf.name, leaf.image), unseen):

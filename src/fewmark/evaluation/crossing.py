@@ -14,15 +14,16 @@ from fewmark.arrays import AnyPath, Array
 from fewmark.data.checks import describe, labelled, stack
 from fewmark.data.folds import assign_folds
 from fewmark.data.matching import find_images, without_ending
-from fewmark.data.regions import boundaries, rasterise
+from fewmark.data.regions import boundaries, rasterise, region_names
 from fewmark.data.specimen import Specimen
+from fewmark.data.units import millimetres
 from fewmark.errors import FewmarkError
 from fewmark.evaluation.learning import Stage, training_sets
 from fewmark.evaluation.overlap import overlaps
 from fewmark.evaluation.results import Evaluation
 from fewmark.evaluation.trials import Trial, pair_up
 from fewmark.image.grid import Image
-from fewmark.image.masks import read_mask
+from fewmark.image.masks import on_grid, read_mask
 from fewmark.image.mesh_files import is_mesh
 from fewmark.image.read import as_image, stated_spacing
 from fewmark.locator import Locator, train
@@ -60,7 +61,8 @@ def evaluate(
     curve: also train on a half, a quarter and an eighth of each fold's labels.
     measures: those whose agreement is wanted, as `measure` takes them, such as "distance length=1,7".
     masks: the folder of true masks. Without it, regions are compared with those that the labels bound.
-    boxes: where to start, by specimen name. training: options of `train`.
+    boxes: where to start, by specimen name.
+    training: options of `train`, such as `mirror`, `pretrained` and `tolerance`.
     """
     usable, notes = labelled(specimens)
     shapes, rng = stack(usable), np.random.default_rng(seed)
@@ -75,8 +77,13 @@ def evaluate(
     steps, total, unlabelled = count(1), len(sets) * len(trials), 0
     for fold, nested in enumerate(sets):
         left_out = [scene for scene in scenes if scene.fold == fold]
+        options = training
         for stage, subset in enumerate(nested):
-            locator = train([usable[index] for index in np.sort(subset)], jobs=jobs, **training)
+            locator = train([usable[index] for index in np.sort(subset)], jobs=jobs, **options)
+            if stage == 0:
+                # The curve is to show what labels do, so its smaller models use the network only if this one does.
+                options = training | {"pretrained": locator.pretrained}
+                notes += [note for note in locator.notes if not any(name in note for name in locator.suspects)]
             for results, spare in in_threads(partial(_try, locator, fast), left_out, jobs):
                 trials[stage] |= results
                 unlabelled += spare * (stage == 0)
@@ -86,7 +93,8 @@ def evaluate(
         Stage(float(np.mean([len(subset) for subset in subsets])), tuple(done[index] for index in sorted(done)))
         for done, subsets in zip(trials, zip(*sets))
     ]
-    return Evaluation(tuple(reversed(stages)), (*notes, *_caveats(usable, unlabelled)), chosen, bool(boxes))
+    notes += _caveats(usable, unlabelled)
+    return Evaluation(tuple(reversed(stages)), tuple(dict.fromkeys(notes)), chosen, bool(boxes))
 
 
 def _require_images(specimens: Sequence[Specimen]) -> None:
@@ -119,7 +127,7 @@ def _scenes(
     for path, truths in by_image.items():
         index, first = next(iter(truths.items()))
         mask = mask_files.get(without_ending(first.name))
-        if masks is not None and mask is None:
+        if masks is not None and mask is None and not is_mesh(path):
             raise FewmarkError(f"{masks}: has no mask for {first.name!r}. Give it its image's name.")
         scenes.append(_Scene(path, truths, int(folds[index]), boxes.get(first.name, ()), mask))
     return scenes
@@ -127,18 +135,22 @@ def _scenes(
 
 def _try(locator: Locator, fast: bool, scene: _Scene) -> tuple[dict[int, Trial], int]:
     """The trials by specimen number, and how many fits were left over."""
+    truths = list(scene.truths.values())
+    if locator.dimensions == 2 and (scale := (truths[0].scale or np.nan) * millimetres(truths[0].unit)) > 0:
+        locator = locator.with_tolerance(None, scale)
     if len(scene.boxes):
         fits = [locator.locate(scene.path, box=box, fast=fast) for box in scene.boxes]
     else:
         fits = locator.locate_all(scene.path, fast=fast)
-    truths = list(scene.truths.values())
     found = [fit.to_specimen(truths[0].name, scene.path) for fit in fits if fit.status != "failed"]
     spacing = stated_spacing(scene.path) if locator.dimensions == 2 else None
     # Letting the labels choose among all the fits would hide a wrong one that was ranked first.
     paired = pair_up(truths, found if len(scene.boxes) else found[: len(truths)])
     trials = [Trial(truth, fit, scene.fold, spacing) for truth, fit in zip(truths, paired)]
     if boundaries(locator.scheme, locator.dimensions) and not is_mesh(scene.path):
-        grid = read_mask(scene.mask) if scene.mask else as_image(scene.path, locator.dimensions, colour=False)
+        grid = as_image(scene.path, locator.dimensions, colour=False)
+        if scene.mask:
+            grid = on_grid(read_mask(scene.mask, region_names(locator.scheme)), grid)
         trials = [_with_overlaps(trial, grid, is_mask=bool(scene.mask) and len(trials) == 1) for trial in trials]
     return dict(zip(scene.truths, trials)), max(0, len(found) - len(truths))
 

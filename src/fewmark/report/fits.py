@@ -1,9 +1,10 @@
 """The page that `locate --report` writes: every fit, most doubtful first."""
 
 import heapq
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen, Status
 from fewmark.errors import FewmarkError
 from fewmark.image.mesh_files import is_mesh
-from fewmark.report.fits_panels import View
+from fewmark.locator import REASONS
+from fewmark.report.fits_panels import WHOLE_FIT, View, doubts
 from fewmark.report.fits_pictures import picture_view
 from fewmark.report.next_steps import Run, next_steps
 from fewmark.report.page import write_page
@@ -40,10 +42,12 @@ class _Row:
     object: int
     status: Status
     doubtful: int
+    """How many landmarks are not ok."""
     spread: float
     """The mean radius, in % of the object's diagonal."""
     mirrored: bool
-    reasons: tuple[str, ...]
+    reasons: dict[str, str]
+    """Each with the landmarks that it is about, in words; with none if it is about the whole fit."""
 
     @property
     def doubt(self) -> tuple[bool, int, float]:
@@ -63,9 +67,8 @@ class _Survey:
     def add(self, specimen: Specimen) -> None:
         self.dimensions, self.scheme = specimen.points.shape[1], specimen.scheme
         row = _row(specimen)
-        if 0 < row.doubtful < len(self.scheme.names) and not self.scheme.surfaces:
-            statuses = zip(self.scheme.names, specimen.statuses or ())
-            self.doubts.update(name for name, status in statuses if status != "ok")
+        if row.status == "check" and not self.scheme.surfaces:
+            self.doubts.update(compress(self.scheme.names, doubts(specimen)))
         push = heapq.heappush if len(self.heaps[row.status]) < PICTURES[self.dimensions] else heapq.heappushpop
         push(self.heaps[row.status], (row.doubt, -len(self.rows), specimen))
         self.rows.append(row)
@@ -117,7 +120,7 @@ def write_report(
         doubts=survey.doubts.most_common(5),
         names=survey.scheme.names,
         labels=_label_names(survey.scheme),
-        reasons={},
+        reasons=REASONS,
         dimensions=survey.dimensions,
     )
 
@@ -125,7 +128,7 @@ def write_report(
 def _row(specimen: Specimen) -> _Row:
     doubtful = len(specimen.statuses) - specimen.statuses.count("ok") if specimen.statuses else 0
     known = np.isfinite(specimen.points).all(axis=1)
-    reasons = tuple(reason for reason in dict.fromkeys(specimen.reasons or ()) if reason)
+    reasons = _reasons(specimen) if doubtful else {}
     if specimen.failed or not known.any():
         return _Row(specimen.name, specimen.object, "failed", 0, 0.0, False, reasons)
     diagonal = np.linalg.norm(np.ptp(specimen.points[known], axis=0))
@@ -133,6 +136,14 @@ def _row(specimen: Specimen) -> _Row:
     status: Status = "check" if doubtful else "ok"
     mirrored = bool(specimen.mirrored)
     return _Row(specimen.name, specimen.object, status, doubtful, round(float(spread), 2), mirrored, reasons)
+
+
+def _reasons(specimen: Specimen) -> dict[str, str]:
+    names = defaultdict(list)
+    for name, reason in zip(specimen.scheme.names, specimen.reasons or ()):
+        names[reason].append(name)
+    about = {reason: listed(some, 3) for reason, some in names.items() if reason and reason not in WHOLE_FIT}
+    return dict.fromkeys(sorted(WHOLE_FIT & names.keys()), "") | about
 
 
 def _label_names(scheme: Scheme) -> dict[int, str]:

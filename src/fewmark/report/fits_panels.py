@@ -9,6 +9,7 @@ import PIL.Image
 
 from fewmark.arrays import Array
 from fewmark.data.specimen import Specimen
+from fewmark.locator import status
 from fewmark.report.page import data_url
 
 Panel = dict[str, Any]
@@ -16,6 +17,7 @@ Panel = dict[str, Any]
 View = dict[str, Any]
 """One fit: its `panels` and, if they show only a part, the `whole` image with a `box`. Or else a `problem`."""
 
+WHOLE_FIT = {status.UNREADABLE, status.NOT_FOUND, status.IMPRECISE, status.SIDE}
 MOST_MARKS = 256
 """Of more landmarks than this, only the most doubtful are drawn."""
 WORST = 3
@@ -68,4 +70,6 @@ def radii(specimen: Specimen) -> Array:
 
 
 def doubts(specimen: Specimen) -> Array:
-    return np.array(specimen.statuses or ["ok"] * len(specimen.points)) != "ok"
+    """(n,) which landmarks are doubtful in themselves. A doubt about the whole fit is said once, in its caption."""
+    flagged = np.array(specimen.statuses or ["ok"] * len(specimen.points)) != "ok"
+    return flagged & [reason not in WHOLE_FIT for reason in specimen.reasons] if specimen.reasons else flagged

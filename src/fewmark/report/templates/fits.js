@@ -24,7 +24,9 @@ function caption(fit) {
     fit.spread && `radius ${fit.spread.toFixed(1)}%`,
     fit.mirrored && "mirrored",
   ].filter(Boolean).join(" · ");
-  const reasons = fit.view?.problem ? [] : fit.reasons.map((reason) => element("span", "reason", REASONS[reason] ?? reason));
+  const reasons = Object.entries(fit.reasons).map(([reason, landmarks]) => (
+    element("span", "reason", landmarks && element("b", "", `${landmarks}: `), REASONS[reason] ?? reason)
+  ));
   const status = element("span", `status ${fit.status}`, fit.status);
   return element("div", "", element("span", "name", fit.name), status, details, ...reasons);
 }
