@@ -163,6 +163,6 @@ def test_large_tables_are_read_as_small_ones_are(put, monkeypatch, text):
 
     small = outcome()
     monkeypatch.setattr(columns, "ARROW_BYTES", 0)
-    if text == LONG:
+    if text.split() == LONG.split() and "a\nb" not in text:
         monkeypatch.delattr(columns.Sheet, "blocks")
     assert outcome() == small

@@ -142,9 +142,11 @@ def _by_arrow(sheet: Sheet, numeric: Sequence[int], texts: Sequence[int]) -> Col
     kinds = {str(column): pa.float64() for column in numeric}
     kinds |= {str(column): pa.dictionary(pa.int32(), pa.string()) for column in texts}
     titles = list(map(str, range(len(sheet.header))))
+    content = sheet.file.content
+    blank = len(tail := content[-4096:]) - len(tail.rstrip(b"\r\n"))
     try:
         table = csv.read_csv(
-            pa.BufferReader(sheet.file.content),
+            pa.BufferReader(pa.py_buffer(content)[: len(content) - blank]),
             csv.ReadOptions(use_threads=False, skip_rows=sheet.line, column_names=titles),
             csv.ParseOptions(delimiter=sheet.separator, ignore_empty_lines=False),
             csv.ConvertOptions(
