@@ -37,7 +37,7 @@ def write_truth(leaves, names, path):
 def write_predictions(leaves, path, doubtful=(), failed=()):
     """As from `locate`, with every point two pixels off."""
 
-    reasons = {"check": "covered", "failed": "nothing"}
+    reasons = {"check": "hidden", "failed": "not found"}
 
     def prediction(name, points):
         status = "failed" if name in failed else "check" if name in doubtful else "ok"

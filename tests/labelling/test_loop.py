@@ -178,7 +178,11 @@ class Networked:
 
 
 def test_a_slow_model_takes_over_without_ever_being_waited_for(leaves, tmp_path, monkeypatch):
-    may_train, may_search, train = threading.Event(), threading.Event(), cache(lambda: real(specimens))
+    may_train, may_search, train = (
+        threading.Event(),
+        threading.Event(),
+        cache(lambda: real(specimens, pretrained=False)),
+    )
     real, specimens = learner.train, formats.read(write_truth(leaves, ["1.png"], tmp_path / "one.csv"), leaves.folder)
 
     def either(examples, pretrained, **options):
@@ -209,6 +213,23 @@ def test_a_slow_model_takes_over_without_ever_being_waited_for(leaves, tmp_path,
         assert not np.array_equal(searched.points, refitted.points)
         assert np.array_equal(searched.points[0], better.points[0] + (30, 0))
         assert np.allclose(on_disk(session)["2.png", 1].points, searched.points)
+
+
+def test_the_pretrained_network_proposes_in_the_background(leaves, tmp_path):
+    with Session(
+        leaves.folder, start=[write_truth(leaves, ["1.png"], tmp_path / "one.csv")], pretrained=True
+    ) as session:
+        session.wait()
+        if not session.model.slow:
+            pytest.skip(f"the network's weights cannot be had: {session.learner.problem}")
+        session.open("2.png")
+        session.wait()
+        (better,) = session.open("2.png")
+        assert session.searched
+        assert np.allclose(better.points, session.locator().locate(leaves.folder / "2.png").points, atol=1e-3)
+        assert error(better, leaves.truth["2.png"]) < 6
+        session.place("2.png", NAMES[3], better.points[3] + (3, 0))
+        assert 0 < np.abs(session.open("2.png")[0].points - better.points)[4:].max() < 3.5
 
 
 def test_a_landmark_added_later_is_proposed_in_the_images_already_accepted(leaves, taught):

@@ -70,7 +70,9 @@ def test_an_open_outline_stays_between_its_landmarks_and_slides_once_exported(bl
             assert unevenness(specimen) < 0.02
         (tmp_path / "blobs.tps").write_bytes(downloads.export(session, ".tps", False)[1])
     assert (tmp_path / "blobs.tps").read_text().count("CURVES=1") == 3
-    assert cli("shapes", tmp_path / "blobs.tps", "--slide", "bending", "-o", tmp_path / "shapes").code == 0
+    assert (
+        cli("shapes", tmp_path / "blobs.tps", "--slide", "bending", "--no-figures", "-o", tmp_path / "shapes").code == 0
+    )
     assert (tmp_path / "shapes/coordinates.csv").read_text().lower().count("true") == 3 * 18
 
     with opened(blobs, tmp_path / "again.csv", tmp_path / "blobs.tps") as session:

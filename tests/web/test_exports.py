@@ -143,7 +143,7 @@ def test_skipped_excluded_and_unfinished_images_reach_neither_training_nor_shape
         desk.accept(name)
     desk.skip("5.png")
     assert [one.name for one in formats.read(desk.file.path)] == ["1.png", "4.png"]
-    assert cli("train", desk.file.path, "-o", tmp_path / "leaf.fewmark").code == 0
+    assert cli("train", desk.file.path, "--no-pretrained", "-o", tmp_path / "leaf.fewmark").code == 0
     assert list(desk.exported()) == ["1.png", "3.png", "4.png"]
     assert desk.summary()["left_out"] == ["2 images skipped or excluded"]
     desk.restart()

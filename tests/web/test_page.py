@@ -15,6 +15,12 @@ from fewmark import formats
 
 expect = pytest.importorskip("playwright.sync_api").expect
 PATIENCE = 300_000  # ms: the first training may compile its kernels
+PRESS_ON_ARRIVAL = """() => new MutationObserver((_, observer) => {
+    const veil = document.querySelector("#veil");
+    if (!veil.hidden || document.querySelector("#title").textContent === "4.png") return;
+    observer.disconnect();
+    veil.dispatchEvent(new KeyboardEvent("keydown", { key: "Enter", bubbles: true }));
+}).observe(document.body, { attributes: true, subtree: true })"""
 MARKUP = "<img src=x onerror=alert(1)>"
 
 
@@ -53,9 +59,11 @@ def fitted_to_window(page, point):
     return (centre + (np.asarray(point) - 127.5) * min(box["width"], box["height"]) / 256).tolist()
 
 
-def dots(page):
-    script = "dots => dots.map(dot => dot.getBoundingClientRect()).map(b => [b.x + b.width / 2, b.y + b.height / 2])"
-    return np.array(page.eval_on_selector_all(".mark .dot", script))
+def dots(page, selector=".mark .dot"):
+    """Centres on the screen. They are found and measured in one call, as the overlay may be redrawn between two."""
+    script = """selector => [...document.querySelectorAll(selector)].map(dot => dot.getBoundingClientRect())
+        .map(box => [box.x + box.width / 2, box.y + box.height / 2])"""
+    return np.array(page.evaluate(script, selector))
 
 
 def test_label_from_nothing_correct_a_proposal_and_find_it_all_after_a_kill(tmp_path):
@@ -148,9 +156,9 @@ def test_the_keyboard_alone_places_nudges_measures_and_undoes(tmp_path):
         assert press().scale == pytest.approx(2.5 / (5 * step), rel=2e-3)
 
         place = press("a", "Shift+ArrowUp") and page.inner_text("#place")
-        guide = page.locator(".guide").bounding_box()
+        guide = dots(page, ".guide")
         press("+", "+")
-        assert page.locator(".guide").bounding_box() == pytest.approx(guide, abs=0.01)
+        assert dots(page, ".guide") == pytest.approx(guide, abs=0.01)
         assert page.inner_text("#place").partition("·")[0] == place.partition("·")[0]
         assert page.inner_text("#place") != place
         assert page.errors == []
@@ -181,12 +189,15 @@ def test_slips_leave_accepted_work_alone_and_the_export_says_what_it_holds(tmp_p
     start += ["--from", write_predictions(leaves, tmp_path / "found.csv", doubtful=["4.png"])]
     with chromium_page() as page, server(leaves.folder, *start) as address:
         assert visit(page, address) == "4.png"
-        expect(page.locator("#images li").first).to_have_text("4.pngcovered")
-        expect(page.locator("#hint")).to_contain_text("covered")
+        expect(page.locator("#images li").first).to_have_text("4.pnghidden")
+        expect(page.locator("#hint")).to_contain_text("may be covered")
 
+        # The second press comes as the next image does, however slow the computer.
+        page.evaluate(PRESS_ON_ARRIVAL)
         page.keyboard.press("Enter")
         expect(page.locator("#title")).not_to_have_text("4.png")
-        keys(page, "Enter")
+        expect(page.get_by_role("button", name="Accept")).to_be_enabled()
+        settled(page)
         expect(page.locator("#count")).to_have_text("2 of 5")
         page.get_by_role("button", name="Back").click()
         expect(page.locator("#title")).to_have_text("4.png")
@@ -196,8 +207,8 @@ def test_slips_leave_accepted_work_alone_and_the_export_says_what_it_holds(tmp_p
         page.mouse.dblclick(*fitted_to_window(page, (5, 5)))
         keys(page, "x", "Enter", "j", "m", "Enter")
         page.mouse.dblclick(*fitted_to_window(page, (5, 5)))
-        page.keyboard.type("vibrissa\n", delay=40)
-        keys(page, "v", "c")
+        page.keyboard.type("vibrissa\n")
+        keys(page, "Escape", "c")
         for place in dots(page)[:3]:
             page.mouse.click(*place)
         keys(page, "z", "Escape", "Escape")

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from fewmark.cli.console import note
+from fewmark.cli.train_options import Pretrained
 from fewmark.wording import counted
 
 
@@ -27,9 +28,7 @@ def command(
     curves: Annotated[
         Path | None, typer.Option(help="A curves.json through the landmarks that you start from.")
     ] = None,
-    pretrained: Annotated[
-        bool | None, typer.Option(help="Use the pretrained network, or never.", show_default="where it helps")
-    ] = None,
+    pretrained: Pretrained = None,
     port: Annotated[int, typer.Option(min=0, max=65535, help="The port.", show_default="any free one")] = 0,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
 ) -> None:

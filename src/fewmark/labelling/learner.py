@@ -4,9 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from inspect import signature
 from math import inf
-from typing import Any
 
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
@@ -29,13 +27,13 @@ class Model:
     @property
     def slow(self) -> bool:
         """Whether a search takes too long to wait for."""
-        return getattr(self.locator, "pretrained", False)
+        return self.locator.pretrained
 
 
 class Learner:
     def __init__(self, given: Model | None, pretrained: bool | None, jobs: int) -> None:
         self.problem: str | None = None
-        """Why the latest examples gave no model."""
+        """Why the latest examples gave no model, or why it cannot search."""
         self.generation = 0
         self._given, self._pretrained, self._jobs = given, pretrained, jobs
         self._quick: Model | None = None
@@ -97,10 +95,7 @@ class Learner:
     def _trained(self, examples: Sequence[Specimen], keys: tuple[str, ...], pretrained: bool | None) -> Model | None:
         try:
             if examples:
-                options: dict[str, Any] = (
-                    {"pretrained": pretrained} if "pretrained" in signature(train).parameters else {}
-                )
-                locator = train(examples, jobs=self._jobs, progress=self._stop_if_closed, **options)
+                locator = train(examples, pretrained=pretrained, jobs=self._jobs, progress=self._stop_if_closed)
                 return Model(locator, keys, len({one.name for one in examples}))
         except FewmarkError as error:
             self.problem = str(error)

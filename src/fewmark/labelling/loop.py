@@ -223,14 +223,17 @@ class Loop:
         """Have the slow model look at this image and the next, so that its proposal is often there on arrival."""
         if (model := self.model) and model.slow:
             names = [name, *(other for other in self._queue()[:2] if other != name)][:2]
-            wanted = {one: _Proposal(self._basis(one), model, ()) for one in names}
-            self.searches.ask(partial(self._search, self.document, wanted, self._astray))
+            wanted = {one: self._basis(one) for one in names}
+            self.searches.ask(partial(self._search, self.document, model, wanted, self._astray))
 
-    def _search(self, document: Document, wanted: dict[str, _Proposal], astray: str | None) -> None:
-        for name, (basis, model, _) in wanted.items():
-            if self._ahead.get(name, ())[:2] != (basis, model):
-                try:
+    def _search(self, document: Document, model: Model, bases: dict[str, object], astray: str | None) -> None:
+        try:
+            model.locator.prepare()
+            for name, basis in bases.items():
+                if self._ahead.get(name, ())[:2] != (basis, model):
                     self._ahead[name] = _Proposal(basis, model, self.proposed(document, name, model, name == astray))
                     self.searched += 1
-                except Exception:
-                    logging.getLogger(__name__).exception(f"Searching {name} failed")
+        except FewmarkError as error:
+            self.learner.problem = str(error)
+        except Exception:
+            logging.getLogger(__name__).exception("Searching failed")

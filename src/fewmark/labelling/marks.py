@@ -21,7 +21,7 @@ Sheet = tuple[Specimen, ...]
 
 Kind = Literal["placed", "accepted", "missing", "unplaced", "doubtful", "predicted"]
 
-NOT_LOCATED = "not-located"
+NOT_LOCATED = "not located"
 """The reason given for a landmark that was added after a prediction was made."""
 
 

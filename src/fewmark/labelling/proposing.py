@@ -95,8 +95,8 @@ class Proposer:
         self, specimen: Specimen, model: Model, fit: Fit, free: Array | None = None, remember: bool = True
     ) -> Specimen:
         rows, free = self.document.rows_in(model.keys), marks.unreviewed(specimen) if free is None else free
-        reasons = getattr(fit, "reasons", None) or ["doubt" if doubt else "" for doubt in fit.doubtful]
-        merged = marks.predicted(specimen, free, fit.guess[rows], fit.radius[rows], [reasons[row] for row in rows])
+        reasons = [fit.reasons[row] for row in rows]
+        merged = marks.predicted(specimen, free, fit.guess[rows], fit.radius[rows], reasons)
         merged = outlines.evened(merged, self.document.outlines, free)
         if remember:
             self.memory.append(_Evidence(merged, self.document.keys, model, fit))

@@ -208,6 +208,7 @@ class Session(Loop):
         names = [name for name in paths if not began.is_done(name) and name not in began.skipped]
         if not names:
             raise FewmarkError("Every image is labelled already.")
+        model.locator.prepare()
         job, found, completed = Job(model.locator), {}, {}
         for done, name in enumerate(names, 1):
             if name in began.drafts or name in began.labels:

@@ -1,14 +1,13 @@
 """A session as the JSON that the page draws."""
 
 import json
-from collections import Counter, deque
+from collections import deque
 from hashlib import sha256
 from math import isnan
 from typing import Any
 
 import numpy as np
 
-from fewmark import locator
 from fewmark.arrays import Array
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
@@ -16,11 +15,12 @@ from fewmark.labelling import Session, marks
 from fewmark.labelling.journal import Step
 from fewmark.labelling.marks import Sheet
 from fewmark.labelling.scales import Scale
+from fewmark.locator.status import NOT_FOUND, REASONS
 from fewmark.web import downloads, pictures
 
 Json = dict[str, Any]
 
-_REASONS = getattr(locator, "REASONS", {}) | {marks.NOT_LOCATED: "This landmark was added after the image was located."}
+_REASONS = REASONS | {marks.NOT_LOCATED: "This landmark was added after the image was located."}
 
 
 def specimen_view(specimen: Specimen) -> list[Json]:
@@ -52,7 +52,7 @@ def sheet_view(session: Session, name: str, sheet: Sheet, version: str) -> Json:
         "stamp": stamp(sheet),
         "version": version,
         "state": "proposed" if state == "new" and marks.present(sheet[0]).any() else state,
-        "lost": any(len(one.points) and (marks.doubtful(one) & marks.present(one)).all() for one in sheet),
+        "lost": reason == NOT_FOUND and bool(marks.present(sheet[0]).any()),
         "notes": [note for note in _notes(session, name) if name in note],
         "size": size,
         "deep": deep,
@@ -108,9 +108,9 @@ def images_view(session: Session) -> list[tuple[str, str, str]]:
 
 
 def _reason(sheet: Sheet) -> str:
-    """The commonest, if there is any."""
-    reasons = Counter(reason for one in sheet for reason in one.reasons or () if reason)
-    return max(reasons, key=reasons.__getitem__, default="")
+    """The gravest, if there is any."""
+    reasons = {reason for one in sheet for reason in one.reasons or () if reason}
+    return next((reason for reason in _REASONS if reason in reasons), min(reasons, default=""))
 
 
 def _last(steps: deque[Step]) -> str | None:

@@ -31,7 +31,7 @@ function hint() {
   if (selected()?.kind === "missing") return `${titleOf(state.landmark)} is marked missing. Restore (M) brings it back.`;
   if (sheet.state === "skipped") return "This image is left out of training and exports. Accept it to bring it in.";
   const remedy = outlines().length ? "Drag what is off, or trace the outline again (W)." : "Drag any landmark to its place, and the rest will follow.";
-  if (sheet.lost) return `${why || "The model is unsure where the specimen is."} ${remedy}`;
+  if (sheet.lost) return `${why} ${remedy}`;
   if (sheet.notes.length) return sheet.notes[0];
   if (sheet.state === "done") return "You accepted this image. Dragging a point moves no other landmark.";
   if (sheet.state === "review") return "Check what is new since you accepted this image, then accept it again.";

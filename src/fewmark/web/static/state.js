@@ -23,7 +23,7 @@ export const state = {
   bare: false, // the overlay is hidden
   renaming: false,
   leaving: false, // accepted or skipped, and the next image has not come yet
-  unseen: false, // the next image has come, but too lately to have been looked at
+  unseen: false, // the next image or a quite new proposal has come, but too lately to have been looked at
   unsaved: 0,
   failed: false, // the last edit did not reach the disk
   offline: false,

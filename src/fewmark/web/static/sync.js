@@ -4,8 +4,9 @@ import { call, inTurn, queued, Refusal } from "./api.js";
 import { toast } from "./dom.js";
 import { glide } from "./overlay.js";
 import { loadPicture } from "./picture.js";
+import { bounds, isAccepted, isUnreviewed, names, nextMark, selected, state, update } from "./state.js";
 import { remember } from "./trail.js";
-import { isAccepted, isUnreviewed, names, nextMark, selected, state, update } from "./state.js";
+import { showSpecimens } from "./viewport.js";
 
 const POLL_MS = 600;
 const EAGER_POLL_MS = 120;
@@ -25,10 +26,28 @@ function receive({ sheet, status }) {
   const [landmark, latest] = [state.landmark, state.latest].map((at) => sheet.names.indexOf(state.sheet?.names[at]));
   // It was selected only as the next to click, and a proposal has now placed it.
   const proposed = landmark >= 0 && selected().kind === "unplaced" && sheet.specimens[specimen][landmark].point && sheet.state !== "review";
+  const leapt = !arrived && sheet.state === "proposed" && isElsewhere(sheet, state.sheet);
   update({ sheet, specimen, landmark: proposed ? -1 : landmark, latest });
   if (arrived) arrive(sheet);
+  if (leapt) reframe(sheet);
   if (!sheet.names.length && state.tool !== "outline") update({ tool: "add" });
 }
+
+/** Whether a newer model has found the specimen in quite another place. */
+function isElsewhere(sheet, before) {
+  const [now, then] = [sheet, before].map(({ specimens }) => specimens.flat().map((mark) => mark.point).filter(Boolean));
+  if (!now.length || !then.length) return false;
+  const [box, old] = [bounds(now, 0), bounds(then, 0)];
+  return box.some((edge, side) => Math.abs(edge - old[side]) > 0.15 * Math.max(old[2] - old[0], old[3] - old[1]));
+}
+
+function reframe(sheet) {
+  showSpecimens();
+  update({ unseen: true });
+  letSee(sheet);
+}
+
+const letSee = ({ name }) => setTimeout(() => state.sheet.name === name && update({ unseen: false }), GLANCE_MS);
 
 /** Only a landmark that waits for the user is selected, so that a stray key or click can change no other. */
 function arrive(sheet) {
@@ -37,7 +56,7 @@ function arrive(sheet) {
   update({ tool: defining ? "add" : "move", chain: [], stroke: [], ruler: [], drag: null, renaming: false, crosshair: false });
   update({ landmark: nextMark(waits, -1), latest: -1, unseen: state.leaving });
   remember(sheet.name);
-  loadPicture(sheet).then(() => setTimeout(() => state.sheet.name === sheet.name && update({ unseen: false }), GLANCE_MS));
+  loadPicture(sheet).then(() => letSee(sheet));
 }
 
 function receiveStatus(status) {
