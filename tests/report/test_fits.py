@@ -242,7 +242,7 @@ def test_the_page_in_chromium(tmp_path, leaf, monkeypatch):
         assert page.text_content("#next code").startswith("fewmark label photos --from found.csv --from '<i>.fewmark'")
 
         page.click("#fits figure")
-        assert page.locator("dialog circle:visible").count() == 3
+        assert page.locator("dialog circle.rim:visible").count() == 3
         assert "<b>stalk</b>" in page.locator("dialog text:visible").all_text_contents()
         width = page.locator("dialog .frame image").bounding_box()["width"]
         page.keyboard.press("+")

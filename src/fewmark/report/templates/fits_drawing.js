@@ -23,7 +23,7 @@ function drawMark(overlay, [index, x, y, radius, doubt, away], width) {
   const kinds = ["mark", doubt > 0 && "doubtful", doubt > 1 && !away && "worst", away && "away"].filter(Boolean);
   const group = shape(overlay, "g", { class: kinds.join(" "), "data-key": `mark${index}` });
   shape(group, "title", {}, NAMES[index]);
-  if (!away) shape(group, "circle", { class: "radius", cx: x, cy: y, r: radius });
+  if (!away) for (const layer of ["radius rim", "radius"]) shape(group, "circle", { class: layer, cx: x, cy: y, r: radius });
   for (const layer of ["rim", "dot"]) shape(group, "path", { class: layer, d: `M${x} ${y}h0` });
   const [dx, anchor] = x < 0.75 * width ? ["0.5em", "start"] : ["-0.5em", "end"];
   if (!away) shape(group, "text", { x, y, dx, dy: "-0.4em", "text-anchor": anchor }, NAMES[index]);
