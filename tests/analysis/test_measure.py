@@ -5,7 +5,9 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from PIL import Image
 from populations import posed
+from scenes import leaves
 
 import fewmark
 from fewmark import FewmarkError, Scheme, Specimen
@@ -126,3 +128,20 @@ def test_draws_never_speak_for_points_that_have_changed(tmp_path):
 def test_bad_input_is_named(measures, ruler, message):
     with pytest.raises(FewmarkError, match=message):
         fewmark.measure([fish(scale=2, unit="mm"), fish("unscaled")], measures, ruler=ruler)
+
+
+def test_intervals_of_located_leaves_hold_the_truth(tmp_path):
+    images, points = zip(*leaves(26, seed=0))
+    locator = fewmark.train(images[:6], points[:6], pretrained=False)
+    paths = [tmp_path / f"{number:02}.png" for number in range(20)]
+    for path, image in zip(paths, images[6:]):
+        Image.fromarray(image).save(path)
+    fewmark.locate_to_file(locator, paths, tmp_path / "found.csv", jobs=1)
+    measures = [
+        *(f"distance d{k}={k},{k + 8}" for k in range(1, 6)),
+        *(f"angle a{k}={k},{k + 5},17" for k in range(1, 6)),
+    ]
+    result = fewmark.measure(tmp_path / "found.csv", measures)
+    truth = np.transpose([one.values(np.array(points[6:]), locator.scheme) for one in result.measures])
+    assert np.mean((result.lower < truth) & (truth < result.upper)) > 0.8
+    assert np.median(result.upper - result.lower) < 20 * np.median(np.abs(result.values - truth))
