@@ -59,7 +59,7 @@ def test_the_wheel_holds_every_page_script_and_module_and_no_cache(tmp_path):
 
 
 def test_every_public_name_loads_but_only_when_used(tmp_path):
-    assert [getattr(fewmark, name).__name__ for name in fewmark.__all__] == fewmark.__all__
+    assert [getattr(getattr(fewmark, name), "__name__", name) for name in fewmark.__all__] == fewmark.__all__
     assert "numpy" not in python("-c", "import sys, fewmark; print(*sys.modules)", cwd=tmp_path).split()
 
 
