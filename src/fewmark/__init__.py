@@ -13,10 +13,11 @@ if TYPE_CHECKING:
     from fewmark.evaluation import evaluate
     from fewmark.formats import read, write
     from fewmark.geometry.procrustes import align
-    from fewmark.locator import Fit, Locator, load, train
+    from fewmark.locator import REASONS, Fit, Locator, load, train
     from fewmark.shape.model import ShapeModel
 
 __all__ = [
+    "REASONS",
     "FewmarkError",
     "Fit",
     "Locator",
@@ -38,6 +39,7 @@ __all__ = [
 
 # Loaded on first use, so that a command pays only for what it needs.
 _HOMES = {
+    "REASONS": "locator",
     "FewmarkError": "errors",
     "Fit": "locator",
     "Locator": "locator",
