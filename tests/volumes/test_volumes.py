@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import trimesh
+from scipy.spatial.transform import Rotation
 from volumes.phantoms import BRIGHT, ORGAN, OTHER_GRIDS, Subject, among_clutter, dice, grid, save
 
 import fewmark
@@ -69,6 +70,14 @@ def test_the_other_side_of_the_body_is_a_mirror_image(locator, usual):
     fit = locator.locate(replace(image, affine=np.diag([-1, 1, 1, 1]) @ image.affine))
     assert fit.mirrored
     assert gaps(fit.points * [-1, 1, 1], usual.points).mean() < 0.5
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_specimen_is_found_at_any_rotation(locator, usual, seed):
+    image, turn = UNSEEN.image(USUAL), np.eye(4)
+    turn[:3, :3] = Rotation.random(rng=seed).as_matrix()
+    fit = locator.locate(replace(image, affine=turn @ image.affine))
+    assert not fit.mirrored and gaps(fit.points @ turn[:3, :3], usual.points).mean() < 0.5
 
 
 def test_a_small_structure_is_found_in_a_large_volume(locator, usual):

@@ -81,6 +81,10 @@ class Detector(Protocol):
     def candidates(self, scene: Scene, matrices: Sequence[Array], corners: Array) -> list[Candidate]:
         """Strongest first, under poses like the (d, d) `matrices`, with the centre among the (k, d) `corners`."""
 
+    def poses(self, scene: Scene, mirror: bool) -> list[Pose]:
+        """Any that it can find without being told which to try."""
+        return []
+
     @property
     def context_reach(self) -> float:
         """How many diagonals beyond the object `context` reads; 0 if it has nothing to say."""

@@ -25,6 +25,7 @@ _FACING = 0.04
 """The weight of the squared difference of normals against the squared gap."""
 _KEPT = (0.75, 0.55, 0.35)
 """The shares of the template's length that the starts for fragments keep."""
+_OFF_CENTRE = 0.3
 _FEW, _MORE = 100, 400
 _RIGID_STEPS, _FINE_STEPS = 8, 10
 _ALIKE, _ELSEWHERE = np.radians(30), 0.4
@@ -38,6 +39,10 @@ class Fits(NamedTuple):
     shifts: Array
     costs: Array
     """(s,) the mean squared mismatch, in the specimen's own RMS radii, so that shrinking it gains nothing."""
+
+    @classmethod
+    def of(cls, pose: Pose) -> "Fits":
+        return cls(pose.matrix[None], pose.shift[None], np.zeros(1))
 
     def pose(self, index: int) -> Pose:
         return Pose(self.matrices[index], self.shifts[index])
@@ -75,12 +80,16 @@ class PoseSearch:
         self._shape = np.ceil((template.points.max(axis=0) + _MARGIN - self._low) / self._cell).astype(int)
         self._table = np.array([self._nearest_of(group) for group in self._groups])
 
-    def whole(self, specimen: Samples, mirror: bool) -> Fits:
-        """Rigid fits, from how it lies and from 16 turns of each hand in 2-D or 84 in 3-D."""
+    def whole(self, specimen: Samples, mirror: bool, off_centre: bool = False) -> Fits:
+        """Rigid fits, from how it lies and from 16 turns of each hand in 2-D or 84 in 3-D.
+
+        off_centre: whether clutter may have moved the centres, so that each turn starts from several places.
+        """
         d = specimen.points.shape[1]
-        turns = _principal_axes(self._template.points) @ _turns(d, fine=True)
-        starts = np.concatenate([_hands(d, mirror), _handed(turns, specimen, mirror)])
-        return self._rigid(specimen.thinned(_FEW), starts, np.zeros((len(starts), d)))
+        axes = principal_axes(self._template.points)
+        starts = np.concatenate([_hands(d, mirror), _handed(axes @ _turns(d, fine=True), specimen, mirror)])
+        places = np.concatenate([np.zeros((1, d)), *(_OFF_CENTRE * way * axes.T for way in (-1, 1) if off_centre)])
+        return self._rigid(specimen.thinned(_FEW), np.tile(starts, (len(places), 1, 1)), places.repeat(len(starts), 0))
 
     def fragment(self, specimen: Samples, mirror: bool) -> Fits:
         """Rigid fits to each end of the template, at the size of that end."""
@@ -111,12 +120,12 @@ class PoseSearch:
     def _ends(self) -> list[tuple[Array, Array]]:
         """The principal axes, times the RMS radius, and the centre of what each cut leaves."""
         points, ends = self._template.points, []
-        axes = _principal_axes(points).T
+        axes = principal_axes(points).T
         for axis, shares in [(axis, _KEPT[:2]) for axis in axes[:-1]] + [(axes[-1], _KEPT)]:
             for along in (points @ axis, -points @ axis):
                 pieces = [points[along <= along.min() + share * np.ptp(along)] for share in shares]
                 pieces = [piece for piece in pieces if len(piece) > _FEW]
-                ends += [(_principal_axes(one) * one.var(axis=0).sum() ** 0.5, one.mean(axis=0)) for one in pieces]
+                ends += [(principal_axes(one) * one.var(axis=0).sum() ** 0.5, one.mean(axis=0)) for one in pieces]
         return ends
 
     def _nearest_of(self, group: int) -> Array:
@@ -177,11 +186,11 @@ def _hands(dimensions: int, mirror: bool) -> Array:
 
 def _handed(frames: Array, specimen: Samples, mirror: bool) -> Array:
     """The maps from the specimen's principal axes to each of (s, d, d) frames, of one hand or both."""
-    axes = _principal_axes(specimen.points)
+    axes = principal_axes(specimen.points)
     return np.concatenate([frames @ hand @ axes.T for hand in _hands(len(axes), mirror)])
 
 
-def _principal_axes(points: Array) -> Array:
+def principal_axes(points: Array) -> Array:
     """A rotation whose columns are the axes, the longest last."""
     axes = np.linalg.eigh(np.cov(points.T))[1]
     axes[:, 0] *= np.linalg.det(axes)

@@ -20,12 +20,12 @@ _STARTS = 5
 """Of each hand, whole and as a fragment."""
 _OVERHANG, _EDGE = 0.2, 0.08
 """A part is missing if it overhangs the specimen by the first; it reaches back to where it does so by the second."""
-_LEAST_SHARE = 0.02
+_LEAST_SHARE, _SMALL_SHARE = 0.005, 0.09
 _SPACING, _FACING, _BENDING = 0.06, 0.012, 0.016
 """In a registration's cost: the distance between samples, the weight of normals, and the gap that one unit of the
 warp's prior is worth."""
 _CLEARLY = 1.35
-"""Leaving a part out must cut the cost by this factor. Among whole teeth of unlike species it comes close."""
+"""Leaving a part out must cut the cost by this factor, or a small part by less. Unlike whole teeth come close."""
 
 
 class Registration(NamedTuple):
@@ -53,6 +53,11 @@ class Atlas:
     def basis(self) -> Basis:
         return Basis.over(self.samples.points)
 
+    @cached_property
+    def spacing(self) -> float:
+        """About the side of the square that each sample stands for."""
+        return float(np.median(KDTree(self.samples.points).query(self.samples.points, [3])[0]))
+
     def poses(self, specimen: Samples, mirror: bool) -> Fits:
         """The likely poses of a specimen, whole or not."""
         rough = [fit(specimen, mirror) for fit in (self.search.whole, self.search.fragment)]
@@ -66,16 +71,15 @@ class Atlas:
         whole = self._judged(target, pose, fit_warp(self._pliable, few, _STAGES), np.ones(len(self.samples), bool))
         present = covered(self.samples.points, target.points)
         for _ in range(2):
-            if not _LEAST_SHARE < present.mean() < 1 - _LEAST_SHARE:
+            if not 0.05 < present.mean() < 1 - _LEAST_SHARE:
                 return whole
             warp = fit_warp(Pliable.of(self.samples[present].thinned(_SAMPLES), self.basis), few, _STAGES)
             present = covered(warp(self.samples.points, self._modes), target.points)
+        if not present.any():
+            return whole
         part = self._judged(target, pose, warp, present)
-        return part._replace(cost=clearly * part.cost) if clearly * part.cost < whole.cost else whole
-
-    def carried(self, points: Array, registration: Registration) -> Array:
-        """Where (n, 3) points of the template's frame lie on the specimen."""
-        return registration.pose.inverse()(registration.warp(points, self.basis(points)))
+        cost = part.cost * clearly ** min((1 - present.mean()) / _SMALL_SHARE, 1)
+        return part._replace(cost=cost) if cost < whole.cost else whole
 
     def warped(self, warp: Warp) -> Samples:
         """All the samples after a warp, which is taken to turn their normals only as a whole."""

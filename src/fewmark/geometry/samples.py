@@ -40,16 +40,20 @@ class Samples:
         return Pose(np.eye(self.points.shape[1]) / radius, -self.points.mean(axis=0) / radius)
 
     def thinned(self, count: int) -> "Samples":
-        """About `count` of them, one to each cell of a grid, so that they lie evenly however dense they were."""
-        if len(self) <= count:
-            return self
-        points, power = self.points - self.points.min(axis=0), 1 / (self.points.shape[1] - 1)
-        cell = 4 / self.standardising().scale / count**power
-        for _ in range(3):
-            cells = (points / cell).astype(np.int64)
-            kept = np.unique(np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1), return_index=True)[1]
-            cell *= (len(kept) / count) ** power
-        return self[kept]
+        return self[thinned(self.points, count)]
+
+
+def thinned(points: Array, count: int) -> Array:
+    """About `count` indices into (n, d) points, one to each cell of a grid, and so even on their surface."""
+    if len(points) <= count:
+        return np.arange(len(points))
+    points, power = points - points.min(axis=0), 1 / (points.shape[1] - 1)
+    cell = 4 * points.var(axis=0).sum() ** 0.5 / count**power
+    for _ in range(3):
+        cells = (points / cell).astype(np.int64)
+        kept = np.unique(np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1), return_index=True)[1]
+        cell *= (len(kept) / count) ** power
+    return kept
 
 
 def spread_over(points: Array, cells: Array, sizes: Array, count: int) -> tuple[Array, Array]:

@@ -7,18 +7,20 @@ from typing import Any
 
 import numpy as np
 
+from fewmark.features.gradients import Gradients
 from fewmark.features.network import Dino
 from fewmark.features.protocol import Extractor
 from fewmark.features.scene import Mix
 from fewmark.finders import heat_maps, profile
 from fewmark.finders.patch import resolved_levels, train_patch_finder
-from fewmark.finders.protocol import Finder
+from fewmark.finders.protocol import Detector, Finder
+from fewmark.finders.registration import train_mesh_detector, train_volume_detector
 from fewmark.finders.surface_training import train_surface_finder
 from fewmark.finders.template import train_template_detector
 from fewmark.locator.examples import TrainingSet
 from fewmark.search.pose_prior import ExamplePoses
 from fewmark.search.search import Search, last_only
-from fewmark.search.settings import NETWORK, Settings
+from fewmark.search.settings import MESHES, NETWORK, Settings
 
 FINDERS = ("patch", "profile", "edge")
 Task = Callable[[], Sequence[Any]]
@@ -41,9 +43,9 @@ class Choices:
 
 def build_searches(data: TrainingSet, settings: Settings, choices: Choices, run: Runner) -> list[Search]:
     """The search of all the examples, and then one without each fold."""
-    examples, mean, folds = data.by_fold(), data.model.mean, data.folds
+    mean, folds = data.model.mean, data.folds
     gradients = replace(settings.gradients, mix=choices.mix)
-    detector = partial(train_template_detector, examples, mean, gradients, settings.template, folds)
+    detector = partial(_detectors, data, settings, gradients)
     levels = _level_tasks(data, settings, choices.finder, choices.extractor or gradients)
     detectors, *finest_first = run([detector, *reversed(levels)])  # the finest take longest
     weights = np.outer(settings.weights[: len(levels)], np.ones(len(mean)))
@@ -67,6 +69,14 @@ def with_network(searches: list[Search], data: TrainingSet, choices: Choices, ru
         Search(NETWORK, one.model, one.poses, overview, (overview, close_up, close_up, *one.finders), weights, guides=3)
         for one, close_up, overview in zip(searches, *views)
     ]
+
+
+def _detectors(data: TrainingSet, settings: Settings, gradients: Gradients) -> Sequence[Detector]:
+    mean, seen = data.model.mean, data.as_seen(None)
+    if settings is MESHES:
+        return train_mesh_detector(seen, mean, data.folds)
+    scans = train_template_detector(data.by_fold(), mean, gradients, settings.template, data.folds)
+    return scans if mean.shape[1] == 2 else train_volume_detector(seen, mean, scans)
 
 
 def _level_tasks(

@@ -16,7 +16,7 @@ from fewmark.finders.protocol import Observation
 from fewmark.geometry.pose import Pose
 from fewmark.locator import status
 from fewmark.locator.calibration import Calibration, Signs
-from fewmark.search.refine import conclude
+from fewmark.search.refine import Footing, conclude
 from fewmark.search.select import Result
 from fewmark.shape.condition import Posterior
 
@@ -40,13 +40,15 @@ class Evidence(NamedTuple):
     grid: Grid
     size: float
     """The diagonal of the mean shape; times a pose's scale, that of the object."""
+    footing: Footing | None = None
 
     @classmethod
     def of(cls, result: Result) -> tuple["Evidence", Posterior]:
         search, state = result.problem.search, result.state
         seen, posterior = conclude(search, state, result.problem.pins)
         matches, grid = state.matches[: search.guides or None], result.problem.scene.grid
-        return cls(seen, matches, result.score, result.either_side, grid, search.pose_prior.size), posterior
+        size = search.pose_prior.size
+        return cls(seen, matches, result.score, result.either_side, grid, size, state.footing), posterior
 
     def signs(self, pose: Pose, covariances: Array) -> Signs:
         levels = np.array(self.matches)
@@ -182,7 +184,10 @@ class Fit:
 
     @cached_property
     def _radii(self) -> Array:
-        return self.calibration.radius(self._signs) * self._free
+        radii, footing = self.calibration.radius(self._signs), self.evidence.footing
+        if footing and footing.drifts.any():
+            radii = np.where(footing.drifts > 0, 2 * np.median(radii[footing.drifts == 0]) + footing.drifts, radii)
+        return radii * self._free
 
     @cached_property
     def _inflation(self) -> Array:
@@ -198,6 +203,7 @@ class Fit:
         across, ones = self.calibration.across, np.ones(len(self._radii))
         radii, outside = self._radii * across / self.tolerance, self._outside()
         doubts = {
+            status.BROKEN: 1.5 * ones * (self.evidence.footing.broken if self.evidence.footing else 0),
             status.OUTSIDE: 1.01 * outside,
             status.HIDDEN: self.calibration.drops(self._signs),
             status.SIDE: 1.5 * self.evidence.either_side * ones,

@@ -14,9 +14,9 @@ from fewmark.data.regions import boundaries, measure
 from fewmark.data.scheme import Scheme
 from fewmark.errors import FewmarkError
 from fewmark.features.network import network
-from fewmark.features.scene import Pixels, Scene
+from fewmark.features.scene import Scene
 from fewmark.geometry.pose import Pose, fit_pose
-from fewmark.locator import arguments
+from fewmark.locator import arguments, reading
 from fewmark.locator.calibration import Calibration
 from fewmark.locator.fit import Evidence, Fit
 from fewmark.locator.status import DEFAULT_TOLERANCE, Tolerance
@@ -191,7 +191,7 @@ class Locator:
 
     def _opened(self, image: Any) -> tuple[Scene, Array | None]:
         self.prepare()
-        source = Pixels(image, self.dimensions, self.square_pixels)
+        source = reading.opened(image, self.dimensions, self.patches.search.settings, self.square_pixels)
         return Scene(source), source.stretch
 
     def _problems(

@@ -17,6 +17,7 @@ from fewmark.finders.lines import Lines
 from fewmark.finders.patch import PatchFinder
 from fewmark.finders.placing import Placement
 from fewmark.finders.profile import EdgeFinder, ProfileFinder
+from fewmark.finders.registration import MeshDetector, Reference, VolumeDetector
 from fewmark.finders.template import Template, TemplateDetector
 from fewmark.locator.calibration import Calibration
 from fewmark.locator.locator import Locator, Stage
@@ -171,8 +172,23 @@ _FINDERS = {
     "close-up": Record(CloseUp, {"reader": _READER, **_VIEW}),
 }
 _TEMPLATE = Record(Template, {"extractor": _GRADIENTS, "step": NUMBER, "filter": _singles("1 filter")})
+_SCAN = Record(TemplateDetector, {"template": _TEMPLATE, "surroundings": Maybe(_TEMPLATE)})
+_REFERENCE = Record(
+    Reference,
+    {
+        **{"points": Numbers("s 3"), "normals": Numbers("s 3"), "sided": FLAG, "landmarks": Numbers("n 3")},
+        **{**_numbers("scale", "radius"), "shift": Numbers("3")},
+    },
+    check=lambda own, sizes: sizes["s"] > 3 and np.abs(own.points).max() < 100,
+)
 _DETECTORS = {
-    "template": Record(TemplateDetector, {"template": _TEMPLATE, "surroundings": Maybe(_TEMPLATE)}),
+    "template": _SCAN,
+    "volume": Record(VolumeDetector, {"scan": _SCAN, "references": Many(_REFERENCE)}),
+    "mesh": Record(
+        MeshDetector,
+        {"references": Many(_REFERENCE), "on_surface": Numbers("n", bool)},
+        check=lambda own, _: bool(own.references),
+    ),
     "overview": _OVERVIEW,
 }
 

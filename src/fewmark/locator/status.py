@@ -9,7 +9,7 @@ from fewmark.errors import FewmarkError
 
 NOT_FOUND, IMPRECISE, SIDE = "not found", "imprecise", "side unclear"
 OUTSIDE, HIDDEN, OUT_OF_LINE, UNCERTAIN = "outside image", "hidden", "out of line", "uncertain"
-UNREADABLE = "unreadable"
+UNREADABLE, BROKEN = "unreadable", "broken off"
 
 REASONS = {
     UNREADABLE: "The file could not be read or searched; `locate` printed why.",
@@ -17,6 +17,7 @@ REASONS = {
     IMPRECISE: "The landmarks may, on average, be further off than the tolerance.",
     SIDE: "The specimen's mirror image matches about as well, so left and right may be swapped.",
     OUTSIDE: "This landmark lies outside the image, and was placed by the shape model.",
+    BROKEN: "The mesh lacks the part that this landmark is on, so the shape model placed it; or it is at the break.",
     HIDDEN: "This landmark matches much worse than usual: it may be covered, out of sight or broken off.",
     OUT_OF_LINE: "This landmark lies far from where the others would put it. Something else may have drawn it.",
     UNCERTAIN: "This landmark's radius is several times the tolerance.",

@@ -12,6 +12,7 @@ from fewmark.errors import FewmarkError
 from fewmark.features.network import network
 from fewmark.features.protocol import Extractor
 from fewmark.features.weights import WeightsError
+from fewmark.image.mesh_files import is_mesh
 from fewmark.locator import reading
 from fewmark.locator.building import FINDERS, Choices, build_searches, with_network
 from fewmark.locator.examples import TrainingSet
@@ -19,7 +20,7 @@ from fewmark.locator.labels import Labels
 from fewmark.locator.locator import Locator, Stage
 from fewmark.locator.status import DEFAULT_TOLERANCE, Tolerance
 from fewmark.locator.validation import Outcome, Validator, holds_several
-from fewmark.search.settings import PICTURES, VOLUMES, Settings
+from fewmark.search.settings import MESHES, PICTURES, VOLUMES, Settings
 from fewmark.shape.options import ShapeOptions
 from fewmark.shape.suspects import find_suspects
 from fewmark.workers import Progress, in_threads
@@ -62,7 +63,7 @@ def train(
     ShapeOptions(**shape_options)
     Tolerance.parse(tolerance)
     labels = Labels.of(examples, points, scheme)
-    settings = PICTURES if labels.shapes.shape[2] == 2 else VOLUMES
+    settings = PICTURES if labels.shapes.shape[2] == 2 else MESHES if is_mesh(labels.images[0]) else VOLUMES
     if settings is not PICTURES or finder != "patch":
         if pretrained:
             raise FewmarkError("The pretrained network is for pictures and the patch finder. Leave out --pretrained.")
@@ -93,7 +94,7 @@ class _Training:
         locator = self._trained(data, pretrained)
         doubts = [one.describe(names[one.index], labels.scheme.names) for one in suspects]
         named = tuple(dict.fromkeys(names[one.index] for one in suspects))
-        return replace(locator, suspects=named, notes=(*labels.notes, *doubts, *locator.notes))
+        return replace(locator, suspects=named, notes=(*labels.notes, *reading.notes(scenes), *doubts, *locator.notes))
 
     def _trained(self, data: TrainingSet, pretrained: bool | None) -> Locator:
         validator = Validator(data, partial(self._each, "Checking on left-out images"))

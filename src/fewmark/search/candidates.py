@@ -8,7 +8,9 @@ import numpy as np
 
 from fewmark.features.protocol import lattice
 from fewmark.finders.protocol import Candidate
+from fewmark.finders.registration import MeshDetector
 from fewmark.geometry.pose import Pose
+from fewmark.search.meshes import registered
 from fewmark.search.refine import State, rms_distance
 from fewmark.search.search import Problem
 
@@ -18,6 +20,9 @@ _MOST_LOOK_ALIKES = 100
 def scans(problem: Problem) -> Iterator[tuple[Problem, list[Candidate]]]:
     """For each wider range of poses, the problem made ready for it, and its candidates."""
     search, box, prior = problem.search, problem.box, problem.search.pose_prior
+    if isinstance(search.detector, MeshDetector):
+        yield registered(problem, search.detector)
+        return
     scale = prior.scale / 1.2 if box is None else prior.filling(box).scale
     problem = problem.focused(scale, box)
     if box is not None and not search.settings.scan_box and prior.is_steady:

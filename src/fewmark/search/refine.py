@@ -14,6 +14,18 @@ from fewmark.shape.classes import likeliest
 from fewmark.shape.condition import PINNED, Gaussian, Posterior, condition, update
 
 
+class Footing(NamedTuple):
+    """How landmarks stand on a mesh."""
+
+    feet: Array
+    normals: Array
+    """(n, 3) each: the plane on which a landmark is to lie. A zero normal leaves it free."""
+    broken: Array
+    """(n,) of bool: which lie on a part that is missing, or at the break."""
+    drifts: Array
+    """(n,) in diagonals: what a missing landmark's radius has beyond the others'. It is 0 for those."""
+
+
 class State(NamedTuple):
     """An estimate, with what each level so far made of the image."""
 
@@ -22,6 +34,7 @@ class State(NamedTuple):
     observations: tuple[Observation, ...] = ()
     matches: tuple[Array, ...] = ()
     posterior: Posterior | None = None
+    footing: Footing | None = None
 
 
 def refine(problem: Problem, state: State) -> State:
@@ -46,7 +59,11 @@ def conclude(search: Search, state: State, pins: Array | None = None) -> tuple[O
     if len(search.used) == 1 and search.looseness == 1 and pins is None and state.posterior:
         return state.observations[search.used[0]], state.posterior
     seen = fused(_weighted(search, state.observations, search.used), state.points)
-    return seen, answer(search, state.pose, seen, pins)
+    posterior = answer(search, state.pose, seen, pins)
+    if state.footing:
+        feet, normals = state.footing[:2]
+        posterior.points = posterior.points - normals * np.vecdot(posterior.points - feet, normals)[:, None]
+    return seen, posterior
 
 
 def answer(search: Search, pose: Pose, seen: Observation, pins: Array | None) -> Posterior:

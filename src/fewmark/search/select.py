@@ -8,9 +8,11 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.finders.protocol import Candidate
+from fewmark.finders.registration import MeshDetector
 from fewmark.geometry.pose import Pose
 from fewmark.geometry.spreading import bounds
 from fewmark.search.candidates import context, distinct, given_poses, pose_cost, scans, starts
+from fewmark.search.meshes import on_surface
 from fewmark.search.pose_prior import PosePrior
 from fewmark.search.refine import State, refine, score
 from fewmark.search.search import Problem
@@ -95,7 +97,9 @@ def beam_search(problem: Problem, states: list[State], breadth: int = 1) -> Resu
             results = [results[index] for index in behind.argsort(kind="stable") if behind[index] <= settings.beam]
             states = list(islice(distinct((one.state for one in results), settings.same_fit * finder.step), most))
             either_side = not settings.reflect and any(_is_close_call(results[0], other) for other in results[1:])
-    return Result(problem, states[0], score(problem, states[0]), either_side)
+    detector = problem.search.detector
+    state = on_surface(problem, detector, states[0]) if isinstance(detector, MeshDetector) else states[0]
+    return Result(problem, state, score(problem, state), either_side)
 
 
 def reflected(result: Result) -> Result:
@@ -143,7 +147,7 @@ def _widening(problem: Problem) -> Iterator[tuple[Result, Problem, list[Candidat
     for _ in range(settings.retries):
         if best.score < problem.thresholds.convincing:
             best = _better(best, beam_search(problem, [State(*best.state[:2])]))
-    best = resolve_handedness(best)
+    best = resolve_handedness(_in_any_pose(best))
     yield best, problem, candidates
     for problem, more in remaining:
         if more and (not candidates or more[0].strength > settings.rival * candidates[0].strength):
@@ -151,6 +155,17 @@ def _widening(problem: Problem) -> Iterator[tuple[Result, Problem, list[Candidat
             best = _better(best, resolve_handedness(rival))
             candidates = sorted(candidates + more, key=lambda one: -one.strength)
         yield best, problem, candidates
+
+
+def _in_any_pose(result: Result) -> Result:
+    """A long bone matches fairly well end for end, so anything short of a usual score is challenged."""
+    problem, search = result.problem, result.problem.search
+    sure = max(problem.thresholds.sure_of_side, search.settings.sure_when_widened * problem.thresholds.typical)
+    wanted = search.settings.exhaustive and result.score < sure
+    if not (poses := search.detector.poses(problem.scene, search.poses.mirror) if wanted else []):
+        return result
+    states = [State(pose(search.model.mean), pose) for pose in poses]
+    return _better(result, beam_search(problem, list(distinct(states, search.finders[0].step))))
 
 
 def _further(problem: Problem, candidates: list[Candidate], best: Result, expected: bool) -> Iterator[Result]:

@@ -196,6 +196,19 @@ VOLUMES = _with_fast(
     modes=32,
 )
 
+MESHES = replace(
+    VOLUMES,
+    name="meshes",
+    patches=replace(VOLUMES.patches, ridge=0.06, shared=0.25, trust=30.0, gap=0.2, copies=80),
+    scores=ScoreLaw(lone_typical=0.5, lone_radius=0.05, lone_power=7.0, power=4.0, chance=(0.33, 0.0, 0.33, 0.33)),
+    poses=PoseSettings(turn_cost=0.0, size_cost=0.0, place_cost=0.0),
+    ranges=((USUAL, UNUSUAL, RARE),),
+    box_margin=0.4,
+    reflect=False,
+    fast=None,
+)
+"""A surface has no noise, so patches are trusted far more. A scan's pose and unit say nothing."""
+
 NETWORK = replace(
     PICTURES,
     name="network",
@@ -212,4 +225,4 @@ NETWORK = replace(
 )
 """An overview and two close-ups guide the patches. One scan serves all poses, since the network's pass is the cost."""
 
-NAMED = {settings.name: settings for settings in (PICTURES, VOLUMES, NETWORK)}
+NAMED = {settings.name: settings for settings in (PICTURES, VOLUMES, MESHES, NETWORK)}
