@@ -137,7 +137,7 @@ def _panels(analysis: Analysis, changes: Sequence[Change], magnified: int = 1) -
             axes = figure.add_subplot(grid[place * len(views) + side])
             plots.plot_change(analysis, start, end, view=side, reach=farthest, ax=axes)
             axes.set(xlim=(low[0], high[0]), ylim=(low[1], high[1]))
-            axes.set_title("" if side else titles[place], loc="left", parse_math=False)
+            axes.set_title("" if side else titles[place], loc="left" if len(views) > 1 else "center", parse_math=False)
     if normals.any():
         key = ScalarMappable(CenteredNorm(halfrange=analysis.sizes.mean * farthest / magnified), plots.DISPLACEMENTS)
         bar = figure.colorbar(key, ax=figure.axes, location="bottom", fraction=0.1 / figure.get_figheight(), pad=0.01)
