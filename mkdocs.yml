@@ -37,6 +37,7 @@ nav:
   - Tutorials:
       - tutorials/photos.md
       - tutorials/volumes.md
+      - tutorials/meshes.md
   - Guide:
       - labelling.md
       - locating.md

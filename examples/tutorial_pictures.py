@@ -24,7 +24,7 @@ def follow(tutorial, scratch):
 
 with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
     browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-    page = browser.new_page(viewport={"width": 1240, "height": 660})
+    page = browser.new_page(viewport={"width": 1240, "height": 640})
     leaves = follow("photos", scratch)
     page.goto((leaves / "report.html").as_uri())
     page.screenshot(path=FIGURES / "tutorial-report.jpg", quality=80)

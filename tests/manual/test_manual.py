@@ -56,6 +56,15 @@ def test_masks_to_volumes(follow):
     assert found == pytest.approx(truth, rel=0.05)
 
 
+def test_landmarked_meshes_to_the_rest(follow):
+    pytest.importorskip("trimesh")
+    follow("meshes")
+    errors = np.linalg.norm(np.array(fewmark.read("found.csv")) - np.array(fewmark.read("truth.csv")), axis=2)
+    assert np.median(errors) < 0.15
+    doubtful = [(row["image"], row["landmark"]) for row in table("found.csv") if row["status"] != "ok"]
+    assert doubtful == [("tooth12.ply", "root1")]
+
+
 def test_the_page_for_poor_results_has_every_reason_and_only_real_messages():
     text = (ROOT / "docs/poor-results.md").read_text(encoding="utf-8")
     reasons, messages = (re.findall(r"^\| `([^`]+)` \|", part, re.M) for part in text.split("## Messages"))

@@ -62,10 +62,12 @@ class _Survey:
     doubts: Counter[str] = field(default_factory=Counter)
     heaps: dict[Status, list[tuple[Any, int, Specimen]]] = field(default_factory=lambda: {key: [] for key in _PLACES})
     dimensions: int = 2
+    sliced: bool = False
     scheme: Scheme = field(default_factory=lambda: Scheme(()))
 
     def add(self, specimen: Specimen) -> None:
         self.dimensions, self.scheme = specimen.points.shape[1], specimen.scheme
+        self.sliced = self.dimensions == 3 and not is_mesh(specimen.image)
         row = _row(specimen)
         if row.status == "check" and not self.scheme.surfaces:
             self.doubts.update(compress(self.scheme.names, doubts(specimen)))
@@ -122,6 +124,7 @@ def write_report(
         labels=_label_names(survey.scheme),
         reasons=REASONS,
         dimensions=survey.dimensions,
+        sliced=survey.sliced,
     )
 
 

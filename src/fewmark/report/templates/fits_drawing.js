@@ -59,7 +59,8 @@ function drawPanels(panels, columns) {
   const svg = shape(null, "svg", { class: "frame", viewBox: `${left} ${top} ${right - left} ${bottom - top}` });
   panels.forEach((panel, place) => {
     const [x, y] = [(place % columns) * (width + gap), Math.floor(place / columns) * (height + gap)];
-    const group = shape(svg, "g", { class: panel.sides ? "slice" : "", transform: `translate(${x} ${y})` });
+    const group = shape(svg, "svg", { class: panel.sides ? "slice" : "", x, y, width, height });
+    group.style.overflow = gap ? "hidden" : "visible";
     shape(group, "image", { href: panel.picture, width, height });
     const overlay = shape(group, "g", { class: "overlay" });
     for (const line of panel.lines) drawLine(overlay, line);
