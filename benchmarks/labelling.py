@@ -4,8 +4,8 @@
 
 A simulated labeller takes images of a dataset's pool in the order in which fewmark offers them, and drags the worst
 point to its true place until all lie within the tolerance, in % of the object's diagonal. A name that ends in
-`:outline` is traced instead, as one outline of 60 points, and the labeller drags the worst part onto the true edge,
-or traces again if a quarter of the proposal is off.
+`:outline` is traced instead, as one outline of 60 points, by a shaky hand. The labeller drags a point that is off onto
+the true edge, draws anew a stretch of three or more, and traces again if half of the proposal is off.
 """
 
 import argparse
@@ -13,16 +13,18 @@ import json
 import shutil
 import time
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
+from scipy.ndimage import label as label_runs
 from scipy.spatial.distance import cdist
 
 from fewmark import formats
 from fewmark.correspondence.tracing import trace
+from fewmark.errors import FewmarkError
 from fewmark.geometry.pose import diagonal
 from fewmark.image.masks import read_mask
 from fewmark.labelling import Session, outlines
@@ -37,6 +39,7 @@ TO_TRACE = 3
 """Actions: choose the tool, draw one stroke, give the number of points."""
 RETRACE = "retrace"
 GIVE_UP = 200
+STEPS = {"trace": "Tracing, ms", "refit": "While dragging, ms", "release": "Release, ms", "next": "Next image, ms"}
 
 
 @contextmanager
@@ -66,8 +69,8 @@ class Landmarks:
             session.add_landmark(name, landmark, point)
         return len(self.truths[name].points)
 
-    def worst(self, shown, may_retrace):
-        """The landmark to drag and where to, or None."""
+    def worst(self, shown, actions):
+        """The row of a landmark and the place to drag it to, or None."""
         truth = self.truths[shown.name].points
         errors = np.nan_to_num(np.linalg.norm(shown.points - truth, axis=1), nan=np.inf)
         return (errors.argmax(), truth[errors.argmax()]) if errors.max() > self.tolerance * diagonal(truth) else None
@@ -87,34 +90,49 @@ class Outline:
         self.truths = {name: self.fine(line) for name, line in lines.items()}
 
     def fine(self, points):
-        line = outlines.smooth(outlines.path(points, self.closed), self.closed)
-        return outlines.at(line, np.linspace(0, outlines.lengths(line)[-1], 1200, endpoint=not self.closed))
+        return outlines.spaced(outlines.smooth(outlines.path(points, self.closed), self.closed), 1200, self.closed)
 
-    def stroke(self, name):
+    def stroke(self, name, seed=0):
         truth = self.truths[name]
-        shake = gaussian_filter1d(np.random.default_rng(0).normal(size=truth.shape), 20, 0, mode="wrap")
-        return (truth + SHAKE * diagonal(truth) * shake / shake.std())[::4]
+        shake = gaussian_filter1d(np.random.default_rng(seed).normal(size=truth.shape), 20, 0, mode="wrap")
+        return truth + SHAKE * diagonal(truth) * shake / shake.std()
 
     def begin(self, session, name, times):
         with timed(times["trace"]):
-            session.add_outline(name, self.stroke(name), POINTS, self.closed)
+            session.add_outline(name, self.stroke(name)[::4], POINTS, self.closed)
         return TO_TRACE + correct(self, session, name, times)
 
-    def worst(self, shown, may_retrace):
+    def stretch(self, stray, nearest, length):
+        """The places on the edge beside the worst run of stray points, if that is three or more."""
+        mode, worst = "wrap" if self.closed else "nearest", stray.argmax()
+        shift = POINTS // 2 - worst if self.closed else 0  # so that no run is cut in two
+        runs, _ = label_runs(np.roll(maximum_filter1d(stray > 1, 3, mode=mode), shift))
+        run = (np.flatnonzero(runs == runs[worst + shift]) - shift) % POINTS
+        start, stop = nearest[run[[0, -1]]]
+        if np.sum(stray[run] > 1) < 3 or stray[worst] <= 1 or (start + 20 > stop and not self.closed):
+            return None
+        return np.arange(start, start + (stop - start) % length) % length
+
+    def worst(self, shown, actions):
+        """As for landmarks, or a row and a stroke to redraw by, or RETRACE."""
         truth, rows = self.truths[shown.name], np.array(shown.scheme.curves[0].indices)
         points, limit = shown.points[rows], self.tolerance * diagonal(truth)
         # Even points cut a sharp corner, so a part of the edge counts as missed only beyond one spacing.
         distances, spacing = cdist(points, truth), outlines.lengths(truth)[-1] / POINTS
         stray, missed = distances.min(axis=1) / limit, distances.min(axis=0) / spacing
-        if may_retrace and np.mean(stray > 1) > 1 / 4:
+        if not actions and np.mean(stray > 1) > 1 / 2:
             return RETRACE
         for end in () if self.closed else (0, -1):
             if np.linalg.norm(points[end] - truth[end]) > limit:
                 return rows[end], truth[end]
         if max(stray.max(), missed.max()) <= 1:
             return None
+        # A person sees which side of a finger a point belongs to.
+        nearest = cdist(outlines.headed(points, spacing), outlines.headed(truth, spacing)).argmin(axis=1)
+        if (stretch := self.stretch(stray, nearest, len(truth))) is not None:
+            return rows[1], self.stroke(shown.name, actions + 1)[stretch][::4]
         if stray.max() > missed.max():
-            return rows[stray.argmax()], truth[distances[stray.argmax()].argmin()]
+            return rows[stray.argmax()], truth[nearest[stray.argmax()]]
         movable = slice(None) if self.closed else slice(1, -1)
         return rows[movable][distances[movable, missed.argmax()].argmin()], truth[missed.argmax()]
 
@@ -122,9 +140,12 @@ class Outline:
 def correct(labeller, session, name, times):
     """Mend the worst until nothing is off, and count the actions."""
     actions, shown = 0, settled(session, name)
-    while actions < GIVE_UP and (mend := labeller.worst(shown, may_retrace=not actions)):
+    while actions < GIVE_UP and (mend := labeller.worst(shown, actions)):
         if mend is RETRACE:
-            session.trace(name, shown.scheme.names[-1], labeller.stroke(name))
+            session.trace(name, shown.scheme.names[-1], labeller.stroke(name)[::4])
+        elif mend[1].ndim == 2:
+            with suppress(FewmarkError):  # a refused stroke counts as well
+                session.redraw(name, shown.scheme.names[mend[0]], mend[1])
         else:
             landmark, point = shown.scheme.names[mend[0]], mend[1]
             with timed(times["refit"]):
@@ -161,9 +182,6 @@ def measure(dataset, options):
             actions = label(labeller, session, min(options.images, len(names)), times)
     milliseconds = (f"{1000 * np.median(times[step]):.1f}" if times[step] else "" for step in STEPS)
     return [dataset, " ".join(map(str, actions)), f"{np.mean(actions[SETTLED_FROM - 1 :]):.1f}", *milliseconds]
-
-
-STEPS = {"trace": "Tracing, ms", "refit": "While dragging, ms", "release": "Release, ms", "next": "Next image, ms"}
 
 
 def main():

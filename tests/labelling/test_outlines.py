@@ -104,6 +104,24 @@ def test_a_drag_bends_its_own_part_to_the_edge_and_keeps_the_points_even_after_a
         assert distances(session.open("1.png")[0].points, edge).max() < 1
 
 
+@pytest.mark.parametrize("way", [1, -1])
+@pytest.mark.parametrize(("closed", "middle"), [(True, 500), (True, 0), (False, 500)])
+def test_a_stroke_replaces_the_part_that_it_runs_beside(blobs, closed, middle, way):
+    edge = blobs.truth["1.png"][:-1]
+    along = (np.arange(len(edge)) - middle + 1000) % len(edge) - 1000
+    dented = edge + 0.3 * (128 - edge) * np.exp(-((along / 130) ** 4))[:, None]
+    with opened(blobs) as session:
+        session.add_outline("1.png", dented[: None if closed else 1500 : 10], 60, closed, snap=False)
+        (before,) = session.open("1.png")
+        session.redraw("1.png", "c1p1", roughly(edge)[np.arange(middle // 10 - 24, middle // 10 + 25)][::way])
+        (after,) = session.open("1.png")
+    assert distances(before.points, edge).max() > 15
+    assert distances(after.points, edge).max() < 1
+    assert np.linalg.norm(after.points[0] - edge[0]) < np.linalg.norm(after.points[1] - after.points[0])
+    assert np.median(np.linalg.norm(after.points - before.points, axis=1)) < 15
+    assert unevenness(after) < 0.03
+
+
 def test_a_segmentation_is_corrected_and_saved_as_one(blobs, tmp_path):
     def mask(edge):
         picture = Image.new("L", (256, 256))

@@ -267,4 +267,10 @@ def test_an_outline_is_traced_in_one_stroke_and_bent_between_its_points(tmp_path
         gaps = np.linalg.norm(dots(page) - np.roll(dots(page), 1, axis=0), axis=1)
         assert gaps.max() < 1.03 * gaps.min()
         assert np.linalg.norm(dots(page) - target, axis=1).min() < 0.6 * gaps.mean()
+
+        keys(page, "q")
+        edge = np.array([fitted_to_window(page, point) for point in blobs.truth[settled(page)][:2000:10]])
+        page.keyboard.down("Shift")
+        drag(page, *edge[(np.linalg.norm(edge - target, axis=1).argmin() + np.arange(-24, 25, 3)) % len(edge)])
+        assert np.linalg.norm(dots(page) - target, axis=1).min() > 20
         assert page.errors == []

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import ceil, floor
 
 import numpy as np
 from scipy.interpolate import CubicSpline
@@ -10,6 +11,7 @@ from scipy.spatial import KDTree
 from fewmark.arrays import Array
 from fewmark.data.scheme import Curve
 from fewmark.data.specimen import Specimen
+from fewmark.errors import FewmarkError
 from fewmark.geometry.boundary import signed_area, unit
 from fewmark.geometry.pose import diagonal
 from fewmark.image.grid import Image
@@ -70,6 +72,37 @@ def traced(
     return marks.placed(specimen, np.take(rows, free), spaced(line, len(rows), closed)[free].round(3), "accepted")
 
 
+def redrawn(specimen: Specimen, curve: Curve, stroke: Array, image: Image | None) -> Specimen:
+    """With a stroke in place of the part of a complete `curve` that lies between the stroke's ends."""
+    rows, closed = list(curve.indices), curve.closed
+    line, count, drawn = specimen.points[rows], len(rows), smooth(stroke, False)
+    if image is not None:
+        drawn = _along_edge(image, drawn, stroke, False, np.zeros(2, bool))
+    gap = max(lengths(line)[-1] / (count - 1), 1e-3 * lengths(drawn)[-1])
+    piece = spaced(drawn, round(lengths(drawn)[-1] / gap) + 2, False)
+    # The stroke may run either way. Its heading also tells apart the two sides of a narrow gap.
+    places = KDTree(headed(smooth(path(line, closed), closed), gap))
+    piece = min(piece, piece[::-1], key=lambda way: places.query(headed(way, gap)[[0, -1]])[0].sum())
+    start, stop = places.query(headed(piece, gap)[[0, -1]])[1] / _FINE
+    if not closed and stop < start:
+        raise FewmarkError("Start and stop the stroke along the outline, where that is right.")
+    before, after = floor(start - 0.5), ceil(stop + 0.5)
+    if closed:
+        kept = np.arange(after, before + 1 + count * (start <= stop)) % count
+        spliced = np.vstack([line[kept], piece])
+        share = (0 if start < 1 else count - start) / ((stop - start) % count or 1)
+        first = np.argmax(kept == 0) if 0 in kept else len(kept) + round(np.clip(share, 0, 1) * (len(piece) - 1))
+        spliced = np.roll(spliced, -first, axis=0)
+        if marks.sources(specimen)[rows[0]] == "placed":
+            spliced[0] = line[0]
+    else:
+        spliced = np.vstack([line[: max(before, 0) + 1], piece, line[min(after, count - 1) :]])
+    points = specimen.points.copy()
+    points[rows] = _respaced(path(spliced, closed), closed, count + closed)[:count].round(3)
+    new = [row for row in inner(curve) if np.linalg.norm(piece - points[row], axis=1).min() < gap]
+    return marks.placed(replace(specimen, points=points), np.array(new, int), points[new], "accepted")
+
+
 def bent(before: Specimen, after: Specimen, curve: Curve, index: int, image: Image | None) -> Specimen:
     """`after`, with `curve` bent from where it was `before` to pass through the point `index`, which has moved.
 
@@ -110,7 +143,8 @@ def evened(specimen: Specimen, curves: Sequence[Curve], moved: Array | None = No
     for curve in curves:
         rows = list(curve.indices)
         if np.isfinite(points[rows]).all() and (moved is None or moved[rows].any()):
-            points[inner(curve)] = _respaced(path(points[rows], curve.closed), curve.closed)[1:-1].round(3)
+            line = path(points[rows], curve.closed)
+            points[inner(curve)] = _respaced(line, curve.closed, len(line))[1:-1].round(3)
     return replace(specimen, points=points)
 
 
@@ -135,6 +169,11 @@ def path(points: Array, closed: bool) -> Array:
     return np.vstack([points, points[:1]]) if closed else points
 
 
+def headed(line: Array, length: float) -> Array:
+    """(n, 4): each point of a line, and its direction as a vector of this length."""
+    return np.hstack([line, length * unit(np.gradient(line, axis=0))])
+
+
 def smooth(line: Array, closed: bool) -> Array:
     """`_FINE` places for each step of a line, on a spline whose centripetal knots keep it from looping."""
     knots = np.append(0, np.sqrt(np.diff(lengths(line)) + 1e-6).cumsum())
@@ -147,14 +186,15 @@ def spaced(line: Array, count: int, closed: bool) -> Array:
     return at(line, np.linspace(0, lengths(line)[-1], count, endpoint=not closed))
 
 
-def _respaced(line: Array, closed: bool) -> Array:
+def _respaced(line: Array, closed: bool, count: int) -> Array:
+    """`count` even points from end to end of a line whose own are nearly even."""
     fine, steps = smooth(line, closed), unit(np.diff(line, axis=0))
     arcs = np.diff(lengths(fine)[::_FINE])
     # A short step at a corner has cut it off. Taking it at its word would wear the corner down with every drag.
     corners = np.einsum("nd,nd->n", steps, np.roll(steps, 1, axis=0)) < _CORNER
     corners[0] &= closed
     arcs = np.where(corners | np.roll(corners, -1), np.maximum(arcs, np.median(arcs)), arcs)
-    knots = np.interp(np.linspace(0, arcs.sum(), len(line)), np.append(0, arcs.cumsum()), lengths(fine)[::_FINE])
+    knots = np.interp(np.linspace(0, arcs.sum(), count), np.append(0, arcs.cumsum()), lengths(fine)[::_FINE])
     return at(fine, knots)
 
 

@@ -85,10 +85,15 @@ class Session(Loop):
 
     def trace(self, name: str, landmark: str, stroke: ArrayLike, specimen: int = 0, snap: bool = True) -> None:
         """Draw the outline that `landmark` lies on afresh, along a rough stroke or through a few points."""
-        if (curve := self.document.outline_of(self.document.index(landmark))) is None:
-            raise FewmarkError(f"Landmark {landmark} does not lie on an outline.")
-        traced = self._traced(self._specimen(name, specimen), self.document, curve, stroke, snap)
+        traced = self._traced(self._specimen(name, specimen), self.document, self._outline(landmark), stroke, snap)
         self._put(name, specimen, traced, "trace an outline")
+
+    def redraw(self, name: str, landmark: str, stroke: ArrayLike, specimen: int = 0, snap: bool = True) -> None:
+        """Replace a part of that outline by a rough stroke, which starts and stops near the parts that stay."""
+        before, curve = self._specimen(name, specimen), self._outline(landmark)
+        _check_complete(before, curve)
+        redrawn = outlines.redrawn(before, curve, _stroke(stroke, False), self.folder.image(name) if snap else None)
+        self._put(name, specimen, redrawn, "redraw part of an outline")
 
     def propose_again(self, name: str) -> None:
         """Let the newest model search the whole image for the points that no person has placed."""
@@ -254,8 +259,7 @@ class Session(Loop):
         """With one point pinned. A semilandmark only bends its outline: it is dragged to the edge, not to its place."""
         after = marks.placed(before, index, point)
         if curve := self.document.outline_of(index):
-            if not marks.present(before)[list(curve.indices)].all():
-                raise FewmarkError("This outline lacks a point. Place its ends, or trace it again.")
+            _check_complete(before, curve)
             return outlines.bent(before, after, curve, index, image)
         after = self.proposer.refit(before, after, final)
         for curve in self.document.outlines:
@@ -265,13 +269,16 @@ class Session(Loop):
         return after
 
     def _traced(self, specimen: Specimen, document: Document, curve: Curve, stroke: ArrayLike, snap: bool) -> Specimen:
-        line = _points(stroke, 2)
-        if not 2 + curve.closed <= len(line) <= _LONGEST_STROKE or diagonal(line) < 3:
-            raise FewmarkError("Draw along the edge, or click along it: twice or more, or three times to close it.")
+        line = _stroke(stroke, curve.closed)
         others = [one for sheet in document.labels.values() for one in sheet]
         traced = outlines.traced(specimen, curve, line, others, self.folder.image(specimen.name) if snap else None)
         # Other outlines may end on a landmark that this one has moved.
         return outlines.evened(traced, document.outlines, (traced.points != specimen.points).any(axis=1))
+
+    def _outline(self, landmark: str) -> Curve:
+        if (curve := self.document.outline_of(self.document.index(landmark))) is None:
+            raise FewmarkError(f"Landmark {landmark} does not lie on an outline.")
+        return curve
 
     def _rows(self, landmark: str) -> list[int]:
         curve = self.document.outline_of(index := self.document.index(landmark))
@@ -318,6 +325,18 @@ class Session(Loop):
         finally:
             self._astray = None
             self.teach()
+
+
+def _check_complete(specimen: Specimen, curve: Curve) -> None:
+    if not marks.present(specimen)[list(curve.indices)].all():
+        raise FewmarkError("This outline lacks a point. Place its ends, or trace it again.")
+
+
+def _stroke(given: ArrayLike, closed: bool) -> Array:
+    stroke = _points(given, 2)
+    if not 2 + closed <= len(stroke) <= _LONGEST_STROKE or diagonal(stroke) < 3:
+        raise FewmarkError("Draw along the edge, or click along it: twice or more, or three times to close it.")
+    return stroke
 
 
 def _points(given: ArrayLike, dimensions: int = 1) -> Array:

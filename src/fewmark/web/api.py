@@ -16,6 +16,7 @@ _EDITS: dict[str, dict[str, type]] = {
     "mark_missing": {"landmark": str, "specimen": int},
     "restore": {"landmark": str, "specimen": int},
     "trace": {"landmark": str, "stroke": list, "specimen": int, "snap": bool},
+    "redraw": {"landmark": str, "stroke": list, "specimen": int, "snap": bool},
     "add_outline": {"stroke": list, "points": int, "closed": bool, "ends": list, "specimen": int, "snap": bool},
     "propose_again": {},
     "add_specimen": {},

@@ -3,7 +3,7 @@
 import { drop, hold, join, place, put, settle } from "./actions.js";
 import { $, toast } from "./dom.js";
 import { inner, isAccepted, outlineOf, outlines, placing, selected, state, titleOf, tracing, update } from "./state.js";
-import { addToStroke, extendStroke } from "./tracing.js";
+import { addToStroke, drawnOutlines, extendStroke, redraw } from "./tracing.js";
 import { pan, toImage, toScreen, zoomBy } from "./viewport.js";
 
 // In screen pixels:
@@ -59,8 +59,9 @@ function down(event) {
   if (!state.picture?.pyramid || press || state.leaving) return;
   settle();
   const at = onStage(event);
-  const mark = event.button === 0 ? markAt(at) : null;
-  press = { id: event.pointerId, at, mark, moved: event.button > 0, draws: event.button === 0 && tracing() };
+  const redraws = event.button === 0 && event.shiftKey && state.tool === "move" && !tracing() && drawnOutlines().length > 0;
+  const mark = event.button === 0 && !redraws ? markAt(at) : null;
+  press = { id: event.pointerId, at, mark, moved: event.button > 0, redraws, draws: redraws || (event.button === 0 && tracing()) };
   $("#stage").setPointerCapture(event.pointerId);
   if (mark) update({ specimen: mark.specimen, landmark: mark.landmark, latest: placing() ? mark.landmark : -1 });
 }
@@ -80,9 +81,10 @@ function move(event) {
 
 function up(event) {
   if (press?.id !== event.pointerId) return;
-  const { at, mark, moved, draws } = press;
+  const { at, mark, moved, draws, redraws } = press;
   press = null;
-  if (moved && draws) addToStroke(toImage(at), true);
+  if (moved && redraws) redraw();
+  else if (moved && draws) addToStroke(toImage(at), true);
   else if (moved) drop();
   else if (mark && state.tool === "join") join(mark.landmark);
   else if (!mark && placing()) {
@@ -92,8 +94,8 @@ function up(event) {
 }
 
 function cancel() {
+  update({ drag: null, stroke: press?.redraws ? [] : state.stroke });
   press = null;
-  update({ drag: null });
 }
 
 /** Brings the selected landmark here, but never one that was accepted. */

@@ -36,7 +36,7 @@ function hint() {
   if (sheet.state === "done") return "You accepted this image. Dragging a point moves no other landmark.";
   if (sheet.state === "review") return "Check what is new since you accepted this image, then accept it again.";
   if (marks().some((mark) => mark.kind === "doubtful")) return `${why} Check the orange points (D). Drag one, and the others follow.`;
-  if (outlines().length) return "Drag any point, or any part of an outline, that is off. Accept when all are right.";
+  if (outlines().length) return "Drag any point or part of an outline that is off, or hold Shift and draw that part anew. Then accept.";
   return `Drag any point that is off${marks().some(isUnreviewed) ? ", and the others follow" : ""}. Accept when all are right.`;
 }
 
