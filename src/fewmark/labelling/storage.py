@@ -107,7 +107,7 @@ class Storage:
         self._seen, self._contents = seen, {}
         if found and "keys" in kept and seen[0] == self._written[self.path] and self._is_own(self.found):
             self._contents[self.found] = self._planned(document)[self.found][0]
-        return document if "keys" in kept else with_even_curves(document)
+        return document if kept else with_even_curves(document)
 
     def save(self, document: Document) -> None:
         """Return only once the document is on disk."""
