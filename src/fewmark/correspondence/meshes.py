@@ -1,7 +1,6 @@
-"""Triangle meshes: repairing them, and who neighbours whom."""
+"""Repairing and smoothing triangle meshes."""
 
 import numpy as np
-from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
 from fewmark.arrays import Array
@@ -9,6 +8,7 @@ from fewmark.correspondence.boundary import Boundary, Part
 from fewmark.errors import FewmarkError
 from fewmark.geometry.boundary import directed_edges, face_normals, signed_volume, unique_edges
 from fewmark.geometry.mesh import Mesh
+from fewmark.geometry.relaxing import graph, neighbour_means
 
 _STRAY = 0.1
 """A loose piece is a slip if it has less than this share of the largest one's area."""
@@ -34,22 +34,9 @@ def repair(mesh: Mesh, name: object) -> tuple[Boundary, list[str]]:
     return Boundary(vertices[used], (Part(1, faces.reshape(-1, 3)),)), notes
 
 
-def graph(edges: Array, weights: Array, count: int) -> sparse.csr_array:
-    """A symmetric (count, count) matrix with the weights of (e, 2) edges."""
-    one_way = sparse.csr_array((weights, tuple(edges.T.astype(np.int32))), shape=(count, count))
-    return one_way + one_way.T
-
-
-def neighbour_means(boundary: Boundary) -> sparse.csr_array:
-    """The (n, n) matrix that takes the mean of each vertex's neighbours."""
-    edges = unique_edges(boundary.faces)[0]
-    links = graph(edges, np.ones(len(edges)), len(boundary.points))
-    return (sparse.diags_array(1 / np.maximum(links.sum(axis=1), 1)) @ links).tocsr()
-
-
 def smoothed(boundary: Boundary, rounds: int) -> Boundary:
     """Taubin's filter, which does not shrink what it smooths."""
-    means, points = neighbour_means(boundary), boundary.points
+    means, points = neighbour_means(boundary.faces, len(boundary.points)), boundary.points
     for _ in range(rounds):
         points = points + 0.5 * (means @ points - points)
         points = points - 0.53 * (means @ points - points)

@@ -6,8 +6,8 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 
 from fewmark.arrays import Array
 from fewmark.correspondence.boundary import Boundary, Part
-from fewmark.correspondence.meshes import graph
 from fewmark.geometry.boundary import directed_edges, face_normals, ring, signed_volume, sum_at_vertices, unique_edges
+from fewmark.geometry.relaxing import graph
 from fewmark.geometry.spreading import far_apart
 
 USUAL_VERTICES = 1200

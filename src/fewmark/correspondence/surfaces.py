@@ -8,9 +8,9 @@ from scipy.sparse.linalg import splu
 
 from fewmark.arrays import Array
 from fewmark.correspondence.boundary import Boundary
-from fewmark.correspondence.meshes import neighbour_means
 from fewmark.geometry.boundary import face_normals, sum_at_vertices, surface_normals, unit
 from fewmark.geometry.deformation import Matcher
+from fewmark.geometry.relaxing import neighbour_means, turned_from, unfolded
 
 _STIFFNESSES = (8.0, 2.0, 0.6, 0.2)
 _PASSES = 3
@@ -18,7 +18,7 @@ _PASSES = 3
 
 def settle(warped: Boundary, target: Boundary) -> Array:
     """(n, 3) vertices on `target`, by the displacement from `warped` that varies least from vertex to vertex."""
-    count, means = len(warped.points), neighbour_means(warped)
+    count, means = len(warped.points), neighbour_means(warped.faces, len(warped.points))
     dense, sparser = (
         target.sample(times * count, least={part.label: times * len(part.vertices) // 2 for part in warped.parts})
         for times in (5, 2)
@@ -39,7 +39,7 @@ def settle(warped: Boundary, target: Boundary) -> Array:
             pulls = directions * np.einsum("nd,nd->n", goals - points[ours], normals)[:, None]
             sums = sum_at_vertices(np.column_stack([pulls, np.ones(len(ours))]), ours[:, None], count)
             points = warped.points + smooth(points + sums[:, :3] / np.maximum(sums[:, 3:], 1) - warped.points)
-    return _unfolded(replace(warped, points=points), warped, means)
+    return _without_folds(points, warped)
 
 
 def flipped(surface: Boundary, margin: float = 0.0) -> Array:
@@ -51,25 +51,17 @@ def flipped(surface: Boundary, margin: float = 0.0) -> Array:
     return np.concatenate(cosines) < margin
 
 
-def _unfolded(settled: Boundary, warped: Boundary, means: sparse.csr_array) -> Array:
-    """Relax the vertices round any triangle that has folded over or nearly so.
+def _without_folds(points: Array, warped: Boundary) -> Array:
+    """Folds are first relaxed towards the warp's own shape.
 
-    At first they move towards the warp's own shape. Stubborn ones then move to the middle of their neighbours, in
-    a patch that widens, since a fold at a sharp edge needs room to open.
+    Stubborn ones are then flattened, in a patch that widens, since a fold at a sharp edge needs room to open.
     """
-    points, faces = settled.points.copy(), settled.faces
-    before = unit(face_normals(warped.points, faces))
-    for attempt in range(100):
-        gentle = attempt < 20
-        folded = flipped(replace(settled, points=points), 0.2 if gentle else 0.05)
-        if gentle:
-            folded |= np.einsum("fd,fd->f", unit(face_normals(points, faces)), before) < 0.1
-        if not folded.any():
-            break
-        loose = np.zeros(len(points), bool)
-        loose[faces[folded]] = True
-        for _ in range(attempt // 40):
-            loose |= means @ loose > 0
-        relaxed = warped.points + means @ (points - warped.points) if gentle else means @ points
-        points[loose] += 0.5 * (relaxed - points)[loose]
+    faces, turned = warped.faces, turned_from(warped.points, warped.faces, 0.1)
+
+    def folded(points: Array, margin: float = 0.05) -> Array:
+        return flipped(replace(warped, points=points), margin)
+
+    points = unfolded(points, warped.points, faces, lambda now: folded(now, 0.2) | turned(now), 20)
+    for rings, rounds in enumerate((20, 40, 20)):
+        points = unfolded(points, 0.0, faces, folded, rounds, rings)
     return points

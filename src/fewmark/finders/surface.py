@@ -5,17 +5,19 @@ linear filter of the grey values along each normal scores the places nearby. Nei
 surface stays smooth without the model's help.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from fewmark.arrays import Array
-from fewmark.features.scene import Scene
+from fewmark.features.scene import Grid, Scene
 from fewmark.finders.lines import frames_along
 from fewmark.finders.protocol import Answer, Observation
 from fewmark.geometry.boundary import face_normals, sum_at_vertices, unit
-from fewmark.geometry.pose import Pose
+from fewmark.geometry.pose import Pose, diagonal
+from fewmark.geometry.relaxing import turned_from, unfolded
+from fewmark.geometry.spreading import far_apart, square_distances
 from fewmark.image.sampling import sample
 
 _REACH, _HALF, _SIDE = 3, 2, 1.5
@@ -35,7 +37,11 @@ _SLACK = 0.15
 """The deviation, in samples, that is claimed along the normal: so small that the prior gives way."""
 _SIDEWAYS = 0.3
 _CREASE = 0.3
-_MOST_RELAXATIONS = 30
+_MOST_RELAXATIONS = 40
+_NEAR_EDGE = 2.0
+"""Voxels: a cut vertex that is found further inside the image than this has met the object's own end."""
+_KNOTS, _SPREAD = 40, 0.12
+"""Cut vertices whose move to the edge the rest follow, and within how many diagonals."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,25 +59,26 @@ class Skin:
     """(k,) some of them."""
     neighbours: Array
     """(v, c) the probes nearest to each vertex."""
+    cut: Array = field(default_factory=lambda: np.zeros(0, int))
+    """The landmarks that lay on the examples' edges: the object goes on, but the slices end."""
 
     def normals(self, points: Array, pose: Pose) -> Array:
         """(n, 3) in the model's frame, so that a mirror image has them on the same side."""
         areas = face_normals(points @ pose.matrix, self.faces) * self.shares[:, None]
         return unit(sum_at_vertices(areas, self.faces, len(points)))
 
-    def unfolded(self, points: Array, pose: Pose) -> Array:
-        """Round any triangle that is turning over, the departure from the mean shape is evened out."""
-        rest, count = pose(self.mean), len(points)
-        facing, departure = unit(face_normals(rest, self.faces)), points - rest
-        valences = np.bincount(self.faces.ravel(), minlength=count)[:, None]
-        for _ in range(_MOST_RELAXATIONS):
-            folded = np.vecdot(unit(face_normals(rest + departure, self.faces)), facing) < _CREASE
-            if not folded.any():
-                break
-            loose = np.unique(self.faces[folded])
-            around = self.faces[np.isin(self.faces, loose).any(axis=1)]
-            departure[loose] = sum_at_vertices(departure[around].mean(axis=1), around, count)[loose] / valences[loose]
-        return rest + departure
+    def ending_at(self, grid: Grid, points: Array) -> Array:
+        """The points, moved smoothly so that the cut vertices which are near the image's edge lie on it."""
+        depths, outwards = edge_depths(grid, points[self.cut])
+        if not len(near := np.flatnonzero(depths < _NEAR_EDGE)):
+            return points
+        places, shifts = self.mean[self.cut[near]], (depths[:, None] * outwards)[near]
+        knots = far_apart(places, _KNOTS)
+        bumps = np.exp(square_distances(self.mean, places[knots]) / (-2 * (_SPREAD * diagonal(self.mean)) ** 2))
+        moved = points + bumps @ np.linalg.solve(bumps[self.cut[near[knots]]] + 0.1 * np.eye(len(knots)), shifts[knots])
+        depths, outwards = edge_depths(grid, moved[self.cut[near]])
+        moved[self.cut[near]] += depths[:, None] * outwards
+        return moved
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,10 +106,12 @@ class SurfaceFinder:
         return self.stages[-1].step
 
     def look(self, scene: Scene, points: Array, pose: Pose) -> Answer:
+        skin, rest = self.skin, pose(self.skin.mean)
         for stage in self.stages:
             for _ in range(_PASSES):
-                points, matches = self._moved(stage, scene, points, pose)
-        return self._answer(self.skin.unfolded(points, pose), pose, matches)
+                points, matches = self._moved(stage, scene, skin.ending_at(scene.grid, points), pose)
+        points = unfolded(points, rest, skin.faces, turned_from(rest, skin.faces, _CREASE), _MOST_RELAXATIONS)
+        return self._answer(skin.ending_at(scene.grid, points), pose, matches)
 
     def _moved(self, stage: Stage, scene: Scene, points: Array, pose: Pose) -> tuple[Array, Array]:
         """The points after one pass, and the (v,) responses where the vertices then lie."""
@@ -125,7 +134,16 @@ class SurfaceFinder:
         precisions[vertices] = normals[:, :, None] * normals[:, None] + _SIDEWAYS * np.eye(3)
         values = np.full(len(points), np.nan)
         values[vertices] = matches
+        values[self.skin.cut] = np.nan
         return Answer(Observation(found, precisions / (_SLACK * self.stages[0].step * pose.scale) ** 2), values)
+
+
+def edge_depths(grid: Grid, points: Array) -> tuple[Array, Array]:
+    """(n,) how many voxels inside the grid's nearest side each point lies, and (n, 3) one voxel's step towards it."""
+    offsets = (grid.fractions(points) - 0.5) * grid.sizes
+    depths = grid.sizes / 2 - np.abs(offsets)
+    rows, axes = np.arange(len(points)), depths.argmin(axis=1)
+    return depths[rows, axes], np.linalg.inv(grid.to_index[:, :3]).T[axes] * np.sign(offsets[rows, axes])[:, None]
 
 
 def describe(scene: Scene, centres: Array, normals: Array, pose: Pose, step: float) -> Array:

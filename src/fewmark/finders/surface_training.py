@@ -2,13 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.data.scheme import Scheme
 from fewmark.finders.protocol import Example
-from fewmark.finders.surface import FEATURES, PLACES, Skin, Stage, SurfaceFinder, describe
+from fewmark.finders.surface import FEATURES, PLACES, Skin, Stage, SurfaceFinder, describe, edge_depths
 from fewmark.geometry.boundary import unit
 from fewmark.geometry.pose import Pose, diagonal
 from fewmark.geometry.spreading import far_apart
@@ -19,6 +20,8 @@ _BORROWING = 0.04
 """How far a district borrows, in diagonals."""
 _COMMON = 0.02
 """The weight of the whole surface in each district."""
+_ON_EDGE = 0.2
+"""Voxels."""
 _RIDGE = 0.01
 _COPIES = 16
 _TILT = 0.3
@@ -30,7 +33,7 @@ def train_surface_finder(
     examples: Sequence[Example], scheme: Scheme, mean: Array, levels: Sequence[float], folds: int
 ) -> list[SurfaceFinder]:
     """The finder of all the examples, and then one without each fold."""
-    skin, stages = _skin(scheme, mean), []
+    skin, stages = replace(_skin(scheme, mean), cut=_cut(examples)), []
     districts, borrowing = _districts(mean[skin.probes])
     for level in levels:
         step = diagonal(mean) / level
@@ -51,6 +54,11 @@ def _skin(scheme: Scheme, mean: Array) -> Skin:
         probes = vertices[far_apart(mean[vertices], _MOST_PROBES)]
     neighbours = KDTree(mean[probes]).query(mean[vertices], min(_NEIGHBOURS, len(probes)))[1]
     return Skin(mean, faces[first], np.where(counts > 1, _WALL_SHARE, 1.0), vertices, probes, neighbours)
+
+
+def _cut(examples: Sequence[Example]) -> Array:
+    on_edge = [np.abs(edge_depths(one.scene.grid, one.points)[0]) < _ON_EDGE for one in examples]
+    return np.flatnonzero(np.mean(on_edge, axis=0) >= 0.5)
 
 
 def _districts(places: Array) -> tuple[Array, Array]:
