@@ -103,3 +103,10 @@ def test_failed_fits_are_left_out_and_doubtful_ones_told_apart():
     assert result.agreement.shape.repeatability < 0.5 < result.ok_agreement.shape.repeatability
     assert "It found 5 and marked 1" in result.methods and "4 specimens that are ok" in summarise(result)
     assert with_trials(result, others[:2]).agreement is None
+
+
+def test_labels_that_share_no_landmarks_still_get_their_errors():
+    manual, located = population(2, 4)
+    manual[:2, :5] = manual[2:, 5:] = np.nan
+    result = evaluation(manual, located)
+    assert result.agreement is None and "Found 4" in summarise(result)

@@ -8,12 +8,13 @@ import numpy as np
 from fewmark.arrays import Array
 from fewmark.data import regions
 from fewmark.data.units import millimetres
+from fewmark.errors import FewmarkError
 from fewmark.evaluation.trials import Trial
 from fewmark.geometry.procrustes import align
 from fewmark.shape.measures import Measure
 from fewmark.shape.suspects import find_suspects
 
-FEWEST = 3
+_FEWEST = 3
 """Specimens. The variation between fewer says nothing."""
 _LIMIT = 1.96
 
@@ -59,15 +60,20 @@ class Agreement:
     """By name: those asked for, then the area or volume of each region."""
 
 
-def agreement_of(trials: Sequence[Trial], measures: Sequence[Measure] = ()) -> Agreement:
+def agreement_of(trials: Sequence[Trial], measures: Sequence[Measure] = ()) -> Agreement | None:
     """Of trials that were all found. A landmark with no label is left out of that specimen's fit too."""
+    if len(trials) < _FEWEST:
+        return None
     scheme, (scales, unit) = trials[0].truth.scheme, _common_unit(trials)
     pairs = np.array([[trial.truth for trial in trials], [trial.found for trial in trials]], float) * scales[:, None]
     pairs[:, np.isnan(pairs).any(axis=(0, 3))] = np.nan
     shapes = pairs[:, :, ~np.isnan(pairs).all(axis=(0, 1, 3))]
     # Left and right specimens in one set would count as variation between shapes.
     shapes[:, [one.index for one in find_suspects(shapes[0]) if one.kind == "mirrored"], :, 0] *= -1
-    aligned = align(np.concatenate(shapes), "unit")
+    try:
+        aligned = align(np.concatenate(shapes), "unit")
+    except FewmarkError:  # they share too few landmarks, which is no reason to lose the other results
+        return None
     compared = {one.name: _compare_values(one.values(pairs, scheme), one.unit(unit)) for one in measures}
     return Agreement(
         _compare(aligned.shapes.reshape(2, len(trials), -1)),
@@ -100,7 +106,7 @@ def _compare_regions(trials: Sequence[Trial], scales: Array, unit: str) -> dict[
 def _compare(pairs: Array) -> Comparison:
     """pairs: (2, m, k) manual and located values, with NaN in the same places."""
     known = ~np.isnan(pairs[0])
-    manual, located = pairs = pairs[:, :, known.sum(axis=0) >= FEWEST]
+    manual, located = pairs = pairs[:, :, known.sum(axis=0) >= _FEWEST]
     specimens = int(known.any(axis=1).sum())
 
     def variance(values: Array) -> float:
@@ -119,7 +125,7 @@ def _compare_values(pairs: Array, unit: str) -> MeasureComparison:
     """pairs: (2, m) manual and located values."""
     manual, located = pairs = pairs[:, ~np.isnan(pairs).any(axis=0)]
     mean = bias = reach = np.nan
-    if len(manual) >= FEWEST:
+    if len(manual) >= _FEWEST:
         mean, bias = float(manual.mean()), float(np.mean(located - manual))
         reach = _LIMIT * float(np.std(located - manual, ddof=1))
     shares = vars(_compare(pairs[..., None]))

@@ -10,7 +10,7 @@ import numpy as np
 
 from fewmark.arrays import AnyPath, Array
 from fewmark.errors import FewmarkError
-from fewmark.evaluation.agreement import FEWEST, Agreement, agreement_of
+from fewmark.evaluation.agreement import Agreement, agreement_of
 from fewmark.evaluation.figures import mean_found
 from fewmark.evaluation.learning import Stage, advice
 from fewmark.evaluation.methods import methods
@@ -113,7 +113,7 @@ class Evaluation:
 
     @cached_property
     def agreement(self) -> Agreement | None:
-        """How the fits compare with the labels in shape, size and each measure; None with fewer than three fits."""
+        """How the fits compare with the labels in shape, size and each measure; None unless three can be aligned."""
         return self._agreement("ok", "check")
 
     @cached_property
@@ -142,8 +142,7 @@ class Evaluation:
         write_table(path, [*header, "reason"], self._rows(regions))
 
     def _agreement(self, *statuses: str) -> Agreement | None:
-        chosen = [trial for trial in self.trials if trial.status in statuses]
-        return agreement_of(chosen, self.measures) if len(chosen) >= FEWEST else None
+        return agreement_of([trial for trial in self.trials if trial.status in statuses], self.measures)
 
     def _rows(self, regions: bool) -> Iterator[list[Any]]:
         for row, trial in enumerate(self.trials):
