@@ -10,9 +10,14 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image
+from trimesh.remesh import subdivide
 
 from fewmark import Specimen
+from fewmark.demo import teeth
 from fewmark.demo.leaves import SCHEME, draw_leaf
+from fewmark.geometry.mesh import Mesh
+from fewmark.image.medical import write_volume
+from fewmark.image.mesh_files import save_mesh
 from fewmark.report.fits import write_report
 
 SIDE = 1200
@@ -35,6 +40,21 @@ def fits(photos, count, rng):
         yield Specimen(f"site{number % 7}/leaf{number:06}.jpg", points, SCHEME, path, radius=radius, statuses=statuses)
 
 
+def solids(folder):
+    """A tooth as a volume, and as meshes of 8,000 and of two million triangles."""
+    mesh, points = teeth.mesh_tooth(np.random.default_rng(0))
+    scan, mask = teeth.scan_tooth(np.random.default_rng(0))
+    write_volume(scan.pixels, scan, folder / "volume.nrrd")
+    inside = scan.to_coordinates(np.argwhere(mask)[:: np.count_nonzero(mask) // 8, ::-1][:9])
+    specimens = {"volume": Specimen("", inside, teeth.SCHEME, folder / "volume.nrrd")}
+    for rounds in (0, 4):
+        for _ in range(rounds):
+            mesh = Mesh(*subdivide(mesh.vertices, mesh.faces))
+        save_mesh(mesh, path := folder / f"{rounds}.ply")
+        specimens[f"mesh of {len(mesh.faces):,} triangles"] = Specimen("", points, teeth.SCHEME, path)
+    return specimens
+
+
 def main(folder):
     rng = np.random.default_rng(0)
     photos = list(photographs(folder, rng))
@@ -48,6 +68,11 @@ def main(folder):
         spent = time.process_time() - start
         size, ratio = page.stat().st_size / 1e6, spent / (count * decoding)
         print(f"{count:7,} images {spent:6.1f} s {size:6.1f} MB {ratio:6.2f} x decoding them all", flush=True)
+    for kind, specimen in solids(folder).items():
+        write_report([specimen], folder / f"{kind}.html", jobs=1)  # compiles
+        start = time.process_time()
+        write_report([specimen] * 10, folder / f"{kind}.html", jobs=1)
+        print(f"One {kind}: {(time.process_time() - start) / 10:.2f} s", flush=True)
 
 
 if __name__ == "__main__":
