@@ -16,7 +16,8 @@ WORK_ROWS = 6
 _FLOOR = np.float32(0.5)
 """Slopes below this, in grey levels a sample, are mostly noise."""
 _KNEE = np.float32(0.2)
-_CUT = np.float32(0.707)
+CUT = np.float32(0.707)
+"""In a picture, a slope counts only for the directions within 45 degrees of it."""
 _f, _u = np.float32, np.uint64
 
 
@@ -65,7 +66,7 @@ def _slopes(grey: Array, strides: Array, reach: np.uint64, count: np.uint64, wor
             work[axis, at] = _f(0.5) * (grey[at + ahead] - grey[at + behind])
     if len(strides) == 2:
         work[2] = 0
-    cut = _CUT if len(strides) == 2 else _f(0)
+    cut = CUT if len(strides) == 2 else _f(0)
     first, second, third, threshold = work[0], work[1], work[2], work[3]
     for at in range(whole(count)):
         slope = np.sqrt(first[at] * first[at] + second[at] * second[at] + third[at] * third[at])

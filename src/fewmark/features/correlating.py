@@ -7,7 +7,7 @@ from fewmark.compiled import kernel, leaf
 from fewmark.features.channels import LANES, WORK_ROWS, fill_channels, whole
 from fewmark.image.sampling import sample_patch
 
-_SOFTENING = np.float32(0.3)
+SOFTENING = np.float32(0.3)
 """Added to a descriptor's length before dividing by it, so that a blank patch stays blank."""
 _f, _u = np.float32, np.uint64
 
@@ -77,8 +77,27 @@ def respond(
                 sums[at] -= total * means[at] / _f(len(cells))
                 energies[at] = max(energies[at] - means[at] * means[at] / _f(len(cells)), _f(0))
         for spot in range(len(spots)):
-            found[patch, spot] = sums[spots[spot]] / (np.sqrt(energies[spots[spot]]) + _SOFTENING) + weights[-1]
+            found[patch, spot] = sums[spots[spot]] / (np.sqrt(energies[spots[spot]]) + SOFTENING) + weights[-1]
     return found
+
+
+@kernel
+def maps(
+    pixels: Array,
+    to_index: Array,
+    gain: float,
+    centres: Array,
+    frames: Array,
+    grid: Array,
+    strides: Array,
+    kept: Array,
+    cells: Array,
+    directions: Array,
+    brightness: float,
+) -> Array:
+    corners, grey, work, channels = _scratch(grid, directions, brightness)
+    sample_patch(pixels, to_index, gain, centres[0], frames[0], grid, corners, work, grey)
+    return channels[:, : _channels(grey, grid.shape[1], strides, kept, directions, brightness, work, channels)].copy()
 
 
 @kernel
@@ -125,7 +144,7 @@ def _read(channels: Array, cells: Array, spot: np.uint64, brightness: float, out
     energy = _f(0)
     for at in range(len(out)):
         energy += out[at] * out[at]
-    scale = _f(1) / (np.sqrt(energy) + _SOFTENING)
+    scale = _f(1) / (np.sqrt(energy) + SOFTENING)
     for at in range(len(out)):
         out[at] *= scale
 

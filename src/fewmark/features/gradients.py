@@ -1,6 +1,6 @@
 """The gradient extractor: slopes, ridges and valleys, pooled at cells two samples apart and scaled to unit length."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.features import correlating
-from fewmark.features.channels import BORDER
+from fewmark.features.channels import BORDER, CUT
 from fewmark.features.protocol import Extractor, Patches, lattice
 from fewmark.features.scene import Mix, Scene
 
@@ -72,6 +72,20 @@ class Gradients(Extractor):
         window = self.window(reach, stride)
         return correlating.respond(*self._arguments(scene, patches, window, window.spots, filters))
 
+    def maps(self, scene: Scene, patch: Patches, reach: int) -> Array:
+        """(channels, [z,] y, x) at the cells up to `reach` from the centre of one patch, before any scaling."""
+        values = correlating.maps(*self._arguments(scene, patch, self._pointwise.window(reach, CELL)))
+        return values.reshape(-1, *[2 * reach + 1] * self.cells.shape[1])
+
+    def turned(self, weights: Array, turn: Array) -> Array:
+        """The (channels, cells) weights on upright maps that stand for `weights` on descriptors under a (d, d) turn."""
+        slopes, turned = len(self.directions), weights.copy()
+        shares = np.maximum(self.directions @ turn @ self.directions.T - CUT * (len(turn) == 2), 0)
+        turned[:slopes] = shares / shares.sum(axis=0) @ weights[:slopes]
+        if self.brightness:
+            turned[-1] -= weights[-1].mean()
+        return turned
+
     def filter_precision(self, length: int) -> Array:
         """Near cells count most, and an edge is much the same edge with its contrast reversed."""
         channels, slopes = np.eye(self.channels), len(self.directions)
@@ -89,6 +103,10 @@ class Gradients(Extractor):
     def _arguments(self, scene: Scene, patches: Patches, window: Window, *more: Array) -> tuple[Any, ...]:
         level = scene.pyramid(self.mix).level(patches.step)
         return *level[:3], *patches[:2], *window[:4], self.directions, self.brightness, *more
+
+    @cached_property
+    def _pointwise(self) -> "Gradients":
+        return replace(self, cells=0 * self.cells[:1])
 
     @cached_property
     def _windows(self) -> dict[tuple[Reach, int], Window]:

@@ -64,7 +64,7 @@ class HeatMapSettings:
     """Diagonals round the mean shape in a close-up."""
 
 
-_SPAN, _LEAST_SPAN = 8.0, 3.0
+_SPAN, _LEAST_SPAN = 8.0, 2.5
 """Tokens to an object's diagonal that an overview aims at, and the least with which it finds anything."""
 _SIDES = (23, 37)
 """The least and most tokens along an overview."""
@@ -164,7 +164,7 @@ class Overview(Detector):
 
     @property
     def step(self) -> float:
-        return self.reader.size / 25
+        return self.reader.size / _SPAN
 
     def candidates(self, scene: Scene, matrices: Sequence[Array], corners: Array) -> list[Candidate]:
         scales, found = np.linalg.norm(np.array(matrices)[:, 0], axis=1), []
@@ -210,14 +210,14 @@ class Overview(Detector):
 
 def _overviews(scene: Scene, sizes: Array, centres: Array) -> list[View]:
     """Upright views of objects of these sizes with their centres in (2, 2) bounds: one of all, and tiles if needed."""
-    usual, small = np.quantile(sizes, [0.5, 0.25])
+    usual, small = np.quantile(sizes, [0.5, 0.3])
     edges = bounds(scene.grid.corners)
     low, high = np.clip(centres + np.array([[-0.9], [0.9]]) * usual, *edges)
     sides = np.maximum(high - low, 0.2 * usual)
     step = np.clip(usual / _SPAN, sides.max() / _SIDES[1], sides.max() / _SIDES[0])
     views = [View((low + high) / 2, step * np.eye(2), np.rint(sides / step / 2 - 0.3).clip(2).astype(int))]
     if small < _LEAST_SPAN * step:
-        step = max(small / (1.5 * _LEAST_SPAN), sides.max() / (_MOST_TILES * (_SIDES[1] - _SPAN)))
+        step = max(small / (2 * _LEAST_SPAN), sides.max() / (_MOST_TILES * (_SIDES[1] - _SPAN)))
         counts = np.ceil((sides / step - _SPAN) / (_SIDES[1] - _SPAN)).clip(1).astype(int)
         reach = np.ceil(((sides / step - _SPAN) / counts + _SPAN) / 2).clip(2).astype(int)
         strides = (sides - 2 * reach * step) / np.maximum(counts - 1, 1)

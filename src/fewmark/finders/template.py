@@ -1,4 +1,4 @@
-"""Finding the whole object by sliding a linear template over the image, in many poses.
+"""The detector that scans for the whole object with a linear template, and its training.
 
 Where the object has look-alikes beside it, as four teeth in a row do, a second, wider template tells which is meant.
 """
@@ -11,19 +11,15 @@ from itertools import product
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.compiled import kernel
 from fewmark.features.gradients import CELL, Gradients, ball
 from fewmark.features.protocol import Patches, lattice
 from fewmark.features.scene import Scene
 from fewmark.finders.protocol import Candidate, Detector, Example
 from fewmark.finders.ridge import fit_dual_ridge
+from fewmark.finders.scanning import Template
 from fewmark.geometry.pose import Pose, diagonal, rotation
 from fewmark.geometry.spreading import far_apart
 
-_WIDEST_TILE = {2: 48, 3: 14}
-"""Cells from a tile's centre to its edge, which bounds the memory and keeps it in the cache."""
-_WORTH_KEEPING = 0.4
-"""Of the highest response."""
 _COPIES, _SPOTS = 48, 10
 
 
@@ -47,48 +43,6 @@ class TemplateSettings:
     context_radius: float = 13.3
     """Cells."""
     context_ridge: float = 1.0
-
-
-@dataclass(frozen=True, eq=False)
-class Template:
-    """About 1 where the object is centred in the pose given, and about 0 elsewhere."""
-
-    extractor: Gradients
-    step: float
-    filter: Array
-    """(1, length + 1)"""
-
-    def at(self, scene: Scene, pose: Pose) -> float:
-        return float(self.extractor.respond(scene, _patch(pose, self.step), 0, self.filter)[0, 0])
-
-    def scan(self, scene: Scene, matrices: Sequence[Array], corners: Array) -> list[Candidate]:
-        found = [(matrix, *self._peaks(scene, matrix, corners)) for matrix in matrices]
-        highest = max((values[0] for _, values, _ in found if len(values)), default=0.0)
-        least = highest - (1 - _WORTH_KEEPING) * abs(highest)
-        peaks = [
-            Candidate(value, Pose(matrix, place))
-            for matrix, values, places in found
-            for value, place in zip(values[values >= least].tolist(), places)
-        ]
-        return sorted(peaks, key=lambda peak: -peak.strength)
-
-    def _peaks(self, scene: Scene, matrix: Array, corners: Array) -> tuple[Array, Array]:
-        """The highest local maxima under one matrix, in order, and their places."""
-        dimensions, frame, grid = len(matrix), matrix * self.step, scene.grid
-        area = float(np.vdot(frame, frame)) / dimensions
-        in_cells = corners @ frame / (area * CELL)
-        low, high = in_cells.min(axis=0), in_cells.max(axis=0)
-        halves = ((high - low) / 2).tolist()
-        beside = [math.ceil(half / _WIDEST_TILE[dimensions]) // 2 for half in halves]
-        # Few sizes of tile, because each has its own tables.
-        reach = tuple(2 * max(math.ceil(half / (2 * count + 1) / 2), 1) for half, count in zip(halves, beside))
-        centres = (low + high)[None] / 2 + (lattice(beside) * (2 * np.array(reach) + 1) if any(beside) else 0)
-        tiles = Patches(CELL * centres @ frame.T, np.repeat(frame[None], len(centres), axis=0), math.sqrt(area))
-        responses = self.extractor.respond(scene, tiles, reach, self.filter, CELL)
-        offsets = self.extractor.window(reach, CELL).offsets
-        values, places = _maxima(responses, offsets, tiles.centres, frame, grid.to_index, grid.sizes)
-        best = np.argsort(-values)[: 3 + 2 * responses.size // len(self.extractor.cells)]
-        return values[best], places[best]
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,16 +109,12 @@ def _wider(
 def _look_alikes(template: Template, example: Example, least: float) -> Array:
     """(k, d) shifts in the model's frame under which the object looks like itself."""
     pose, gradients = example.pose, template.extractor
-    own = gradients.describe_centres(example.scene, _patch(pose, template.step)).reshape(gradients.channels, -1)
+    own = gradients.describe_centres(example.scene, template.patch(pose)).reshape(gradients.channels, -1)
     itself = replace(template, filter=np.append(own - own.mean(axis=1, keepdims=True), np.float32(0))[None])
     corners = pose.shift + 0.6 * diagonal(example.points) * lattice([1] * len(pose.shift))
     peaks = itself.scan(example.scene, [pose.matrix], corners)
     places = [peak.pose.shift for peak in peaks[1:] if peak.strength > least * peaks[0].strength]
     return pose.inverse()(np.reshape(places, (-1, len(pose.shift))))
-
-
-def _patch(pose: Pose, step: float) -> Patches:
-    return Patches(pose.shift[None], step * pose.matrix[None], step * pose.scale)
 
 
 def _cycled(examples: Sequence[Example]) -> list[Example]:
@@ -199,36 +149,3 @@ def _solved(
     features, targets, folds = (np.concatenate(part) for part in zip(*drawn))
     filters = fit_dual_ridge(features, targets, ridge, folds, fold_count)
     return [Template(gradients, step, own[None].copy()) for own in filters]
-
-
-@kernel
-def _maxima(
-    responses: Array, offsets: Array, centres: Array, frame: Array, to_index: Array, sizes: Array
-) -> tuple[Array, Array]:
-    """The responses (p,) that top their neighbours along every axis, and their places (p, d), where in the image."""
-    dimensions, spots = offsets.shape
-    values, places, count = np.empty(responses.size // 2 + 1), np.empty((responses.size // 2 + 1, dimensions)), 0
-    for tile in range(len(responses)):
-        for spot in range(spots):
-            value, stride, highest = responses[tile, spot], 1, True
-            for axis in range(dimensions):
-                edge = offsets[axis, -1]
-                if (offsets[axis, spot] > -edge and responses[tile, spot - stride] >= value) or (
-                    offsets[axis, spot] < edge and responses[tile, spot + stride] > value
-                ):
-                    highest = False
-                    break
-                stride *= 2 * int(edge) // CELL + 1
-            if highest and count < len(values):
-                for row in range(dimensions):
-                    places[count, row] = centres[tile, row]
-                    for column in range(dimensions):
-                        places[count, row] += frame[row, column] * offsets[column, spot]
-                for row in range(dimensions):
-                    index = to_index[row, -1]
-                    for column in range(dimensions):
-                        index += to_index[row, column] * places[count, column]
-                    highest &= -1 <= index <= sizes[row]
-                values[count] = value
-                count += highest
-    return values[:count], places[:count]

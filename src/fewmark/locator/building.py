@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fewmark.features.gradients import Gradients
-from fewmark.features.network import Dino
+from fewmark.features.network import Dino, network
 from fewmark.features.protocol import Extractor
 from fewmark.features.scene import Mix
 from fewmark.finders import heat_maps, profile
@@ -60,6 +60,7 @@ def build_searches(data: TrainingSet, settings: Settings, choices: Choices, run:
 
 def with_network(searches: list[Search], data: TrainingSet, choices: Choices, run: Runner) -> list[Search]:
     """The same searches, led by the pretrained network. Some copies are grey, so that grey images are found too."""
+    network()  # before any work, if it cannot be had
     shipped, colour = searches[0], choices.colour
     extractors = Dino(colour), Dino(colour, 0.75), Dino(colour, 1.3), Dino(colour), Dino(colour=False)
     trainer = heat_maps.Trainer(data.by_fold(), data.model.mean, extractors, NETWORK.heat_maps, data.folds)

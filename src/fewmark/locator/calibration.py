@@ -65,12 +65,14 @@ class Calibration:
     """(n,) each, of a typical fit. With one example, spreads are only compared with each other."""
     match_drop: Array
     """(n,) how far each landmark's match may fall below its usual, in typical scores."""
+    label_error: float = 0.0
+    """The radius of the examples' own points, where they were found and not labelled."""
 
     @classmethod
     def lone(cls, on_boundary: Array, law: ScoreLaw) -> "Calibration":
         """With one example nothing can be left out. Across datasets, the error is then a power of the score."""
         count, typical = len(on_boundary), law.lone_typical
-        stretch = (_BEST_SCORE - _chance(law, _LONE_COUNT)) / (_BEST_SCORE - _chance(law, count))
+        stretch = (_BEST_SCORE - chance(law, _LONE_COUNT)) / (_BEST_SCORE - chance(law, count))
         offset, ones = _BEST_SCORE / stretch - _BEST_SCORE, np.ones(count)
         radii = law.lone_radius * (typical / stretch / (typical + offset)) ** law.lone_power * ones
         common = law.lone_power, offset, law.lone_most, None, typical * ones, 1.8 * _LEAST_DROP * ones
@@ -101,7 +103,7 @@ class Calibration:
         """(n,) the distance within which nine in ten true positions lie."""
         ratio = min(max((signs.score + self.offset) / (self.thresholds.typical + self.offset), 0.4), self.most)
         usual = signs.spreads.mean() if self.spreads is None else self.spreads
-        return self.radii * ratio**-self.power * signs.spreads / usual
+        return np.hypot(self.radii * ratio**-self.power * signs.spreads / usual, self.label_error)
 
     def score_for(self, radius: float) -> float:
         """The score at which a usual fit has this mean radius; infinite if it never has."""
@@ -116,19 +118,19 @@ class Calibration:
 
 def thresholds(law: ScoreLaw, count: int, trials: int, typical: float, mirrored: float) -> ScoreThresholds:
     """For `count` landmarks, from the median score of so many left-out examples, and that of their mirror images."""
-    chance = _chance(law, count) + law.chance_growth * trials / (trials + 4)
+    background = chance(law, count) + law.chance_growth * trials / (trials + 4)
     share, margin = law.convincing
     if trials:
-        least = min(max(law.least[0] + law.least[1] * typical, chance), 0.8 * typical)
+        least = min(max(law.least[0] + law.least[1] * typical, background), 0.8 * typical)
         sure_of_side = min(1.3 * mirrored, max(typical, 1.15 * mirrored))
     else:
-        least, sure_of_side, margin = chance, 1e9, 2.5 * margin
+        least, sure_of_side, margin = background, 1e9, 2.5 * margin
     convincing = max(share * typical, least + margin)
-    further = max((least + convincing) / 2, chance + law.further)
+    further = max((least + convincing) / 2, background + law.further)
     return ScoreThresholds(typical, convincing, sure_of_side, least, law.pointed_at * least, further)
 
 
-def _chance(law: ScoreLaw, count: int) -> float:
+def chance(law: ScoreLaw, count: int) -> float:
     """Few landmarks are more easily all pleased."""
     base, rise, least, most = law.chance
     return min(max(base + rise / count**0.5, least), most)

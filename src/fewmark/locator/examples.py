@@ -18,6 +18,8 @@ from fewmark.search.settings import Settings
 from fewmark.shape.condition import condition
 from fewmark.shape.model import ShapeModel
 
+_LABELS_SHARE = 0.3
+
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
@@ -29,6 +31,8 @@ class TrainingSet:
     model: ShapeModel
     options: dict[str, Any]
     """Those of the shape model."""
+    labelled: int | None = None
+    """If the examples after so many are adopted fits, those first are repeated, to keep their say."""
 
     @classmethod
     def of(
@@ -73,7 +77,10 @@ class TrainingSet:
     def by_fold(self) -> list[Example]:
         """With the twins, each beside its example, as the finders take them."""
         pairs = zip(self.examples, self.twins) if self.twins else zip(self.examples)
-        return sorted((one for pair in pairs for one in pair), key=lambda example: example.fold)
+        groups = list(pairs)
+        if self.labelled:
+            groups += groups[: self.labelled] * (round(_LABELS_SHARE * len(groups) / self.labelled) - 1)
+        return sorted((one for group in groups for one in group), key=lambda example: example.fold)
 
     def as_seen(self, without: int | None) -> list[Example]:
         """A symmetric example that seems mirrored has its sides misnamed, which the search must not take up."""

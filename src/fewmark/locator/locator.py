@@ -104,11 +104,11 @@ class Locator:
         scene, stretch = self._opened(image)
         if stretch is not None:
             corners, points, pins = (None if given is None else given * stretch for given in (corners, points, pins))
-        for name, problem in self._problems(scene, fast, corners, pins):
+        for problem in self._problems(scene, fast, corners, pins):
             result = select.best_fit(problem) if points is None else select.from_shape(problem, *self._posed(points))
-            if self.settles(name, result):
+            if self.settles(result):
                 break
-        return self.fit_of(name, result, stretch)
+        return self.fit_of(result, stretch)
 
     def locate_all(self, image: Any, *, fast: bool = False, specimens: int | None = None) -> list[Fit]:
         """Every convincing specimen in an image, best first. The list may be empty.
@@ -118,11 +118,11 @@ class Locator:
         if specimens is not None and specimens < 1:
             raise FewmarkError(f"The number of specimens must be 1 or more, not {specimens}.")
         scene, stretch = self._opened(image)
-        for name, problem in self._problems(scene, fast):
+        for problem in self._problems(scene, fast):
             results, complete = select.all_fits(problem, specimens)
-            if complete and self.settles(name, results[0]):
+            if complete and self.settles(results[0]):
                 break
-        return [self.fit_of(name, result, stretch) for result in results] if results[0].found else []
+        return [self.fit_of(result, stretch) for result in results] if results[0].found else []
 
     def refit(self, fit: Fit, pinned: Pins | None) -> Fit:
         """The fit with these points pinned, from what it has already seen of its image."""
@@ -169,21 +169,22 @@ class Locator:
     def stages(self) -> dict[str, Stage]:
         """From the cheapest search to the costliest. Each hands over to the next where it is not sure."""
         fast = self.patches.search.fast
-        stages = {
-            "fast": Stage(fast, self.fast_calibration) if fast else None,
-            "patches": self.patches,
-            "network": self.network,
-        }
-        return {name: stage for name, stage in stages.items() if stage}
+        stages = Stage(fast, self.fast_calibration) if fast else None, self.patches, self.network
+        return {stage.search.settings.stage: stage for stage in stages if stage}
 
-    def settles(self, stage: str, result: select.Result) -> bool:
+    def settles(self, result: select.Result) -> bool:
         """Whether a stage's result needs no costlier search."""
-        return result.found and result.score >= self._floors[stage] and not result.either_side
+        return (
+            result.found
+            and result.score >= self._floors[result.problem.search.settings.stage]
+            and not result.either_side
+        )
 
-    def fit_of(self, stage: str, result: select.Result, stretch: Array | None = None) -> Fit:
+    def fit_of(self, result: select.Result, stretch: Array | None = None) -> Fit:
         """The answer that a search's result stands for."""
         (evidence, posterior), pins = Evidence.of(result), result.problem.pins
         tolerance, failed = self._tolerance(result, evidence.size * posterior.pose.scale), not result.found
+        stage = result.problem.search.settings.stage
         calibration = self.stages[stage].calibration
         return Fit(
             self.scheme, evidence, posterior, calibration, stage, tolerance, failed and pins is None, stretch, pins
@@ -196,10 +197,10 @@ class Locator:
 
     def _problems(
         self, scene: Scene, fast: bool, box: Array | None = None, pins: Array | None = None
-    ) -> Iterator[tuple[str, Problem]]:
+    ) -> Iterator[Problem]:
         for name, (search, calibration) in self.stages.items():
             if (fast or name != "fast") and self._floors[name] < math.inf:
-                yield name, Problem(search, calibration.thresholds, scene, box, pins)
+                yield Problem(search, calibration.thresholds, scene, box, pins)
 
     @cached_property
     def _floors(self) -> dict[str, float]:

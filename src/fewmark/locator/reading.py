@@ -23,7 +23,7 @@ _COLOUR_LEVEL, _COLOUR_REACH, _COLOUR_EXAMPLES = 50, 3, 3
 """Samples to the diagonal, samples either way from each landmark, and examples, from which the grey is chosen."""
 _LEAST_COLOUR_GAIN = 2.0
 """How many times the energy of the image's own grey a mix must give at the landmarks to be worth decoding colour."""
-_LEAST_SIZE = 12
+_LEAST_SIZE = {2: 12, 3: 3}
 """Pixels: no object is labelled at less."""
 
 
@@ -75,6 +75,12 @@ def scene_and_shape(labels: Labels, settings: Settings, mix: Mix, index: int) ->
         raise FewmarkError(
             f"{who} lies mostly outside its image. "
             "Check that the labels are of this image, and in its pixels (LPS millimetres for a volume)."
+        )
+    pixels = np.linalg.norm(np.ptp(known @ scene.grid.to_index[:, :-1].T, axis=0))
+    if pixels < _LEAST_SIZE[shape.shape[1]]:
+        raise FewmarkError(
+            f"{who} is only {pixels:.2g} pixels wide. Give the labels in the image's pixels, not in millimetres, inches "
+            "or fractions of its sides."
         )
     return scene, shape
 

@@ -18,7 +18,8 @@ from fewmark.finders.patch import PatchFinder
 from fewmark.finders.placing import Placement
 from fewmark.finders.profile import EdgeFinder, ProfileFinder
 from fewmark.finders.registration import MeshDetector, Reference, VolumeDetector
-from fewmark.finders.template import Template, TemplateDetector
+from fewmark.finders.scanning import Template
+from fewmark.finders.template import TemplateDetector
 from fewmark.locator.calibration import Calibration
 from fewmark.locator.locator import Locator, Stage
 from fewmark.locator.status import Tolerance
@@ -211,7 +212,7 @@ CALIBRATION = Record(
     {
         "thresholds": Record(ScoreThresholds, _THRESHOLDS),
         **dict.fromkeys(("radii", "across", "matches", "match_drop"), Numbers("n")),
-        **{"spreads": Maybe(Numbers("n")), **_numbers("power", "offset", "most")},
+        **{"spreads": Maybe(Numbers("n")), **_numbers("power", "offset", "most", "label_error")},
     },
 )
 _STAGE = Record(Stage, {"search": _SEARCH, "calibration": CALIBRATION})

@@ -9,17 +9,19 @@ import numpy as np
 
 from fewmark.data.scheme import Scheme
 from fewmark.errors import FewmarkError
-from fewmark.features.network import network
 from fewmark.features.protocol import Extractor
 from fewmark.features.weights import WeightsError
 from fewmark.image.mesh_files import is_mesh
 from fewmark.locator import reading
+from fewmark.locator.bootstrap import bootstrapped
 from fewmark.locator.building import FINDERS, Choices, build_searches, with_network
+from fewmark.locator.calibration import chance
 from fewmark.locator.examples import TrainingSet
 from fewmark.locator.labels import Labels
 from fewmark.locator.locator import Locator, Stage
+from fewmark.locator.misreadings import check_fit
 from fewmark.locator.status import DEFAULT_TOLERANCE, Tolerance
-from fewmark.locator.validation import Outcome, Validator, holds_several
+from fewmark.locator.validation import WORST, Outcome, Validator, holds_several
 from fewmark.search.settings import MESHES, PICTURES, VOLUMES, Settings
 from fewmark.shape.options import ShapeOptions
 from fewmark.shape.suspects import find_suspects
@@ -27,8 +29,12 @@ from fewmark.workers import Progress, in_threads
 
 FEW = 2
 """With no more labels than this, left-out searches cannot tell whether patches are enough."""
-_ENOUGH = 0.025
-"""Diagonals: a left-out error of the patches below this leaves the network little to gain."""
+_PRECISE, _VERY_PRECISE = 0.025, 0.0125
+"""Diagonals: left-out errors of the patches that leave the network little to gain."""
+_CLEAR = 0.16
+"""Of score."""
+_CLEARLY_WORSE = 1.3
+"""The network is the more robust on new images, so it is dropped only if its left-out error is this many times more."""
 _HANDFUL = 4
 Result = TypeVar("Result")
 
@@ -70,11 +76,8 @@ def train(
         pretrained = False
     with threadpool_limits(1):  # the result must not depend on the number of cores
         choices = Choices(finder, mirror, extractor, *reading.colours(labels))
-        return (
-            _Training(settings, choices, jobs, progress)
-            .run(labels, pretrained, shape_options)
-            .with_tolerance(tolerance)
-        )
+        training = _Training(settings, choices, jobs, progress)
+        return training.run(labels, unlabelled, pretrained, shape_options).with_tolerance(tolerance)
 
 
 @dataclass(frozen=True)
@@ -84,46 +87,52 @@ class _Training:
     jobs: int | None
     progress: Progress | None
 
-    def run(self, labels: Labels, pretrained: bool | None, options: dict[str, Any]) -> Locator:
+    def run(
+        self, labels: Labels, unlabelled: Sequence[Any], pretrained: bool | None, options: dict[str, Any]
+    ) -> Locator:
+        cautions = check_fit(labels, self.choices.mix)
         read = partial(reading.scene_and_shape, labels, self.settings, self.choices.mix)
         scenes, stretched = zip(*self._each("Reading images", read, range(len(labels.shapes))))
         shapes, names = np.array(stretched), [specimen.name for specimen in labels.specimens]
         suspects = find_suspects(shapes)
         mirrored = np.isin(range(len(shapes)), [one.index for one in suspects if one.kind == "mirrored"])
         data = TrainingSet.of(labels.scheme, scenes, shapes, mirrored, labels.folds(), self.settings, options)
-        locator = self._trained(data, pretrained)
+        locator = self._trained(data, pretrained)[0]
+        if len(shapes) <= FEW and self.settings is PICTURES and self.choices.finder == "patch":
+            each, again = (
+                partial(self._each, "Trying unlabelled images"),
+                partial(self._trained, pretrained=locator.pretrained),
+            )
+            locator = bootstrapped(locator, data, unlabelled, self.choices.mix, each, again)
         doubts = [one.describe(names[one.index], labels.scheme.names) for one in suspects]
         named = tuple(dict.fromkeys(names[one.index] for one in suspects))
-        return replace(locator, suspects=named, notes=(*labels.notes, *reading.notes(scenes), *doubts, *locator.notes))
+        notes = *labels.notes, *reading.notes(scenes), *cautions, *doubts, *locator.notes
+        return replace(locator, suspects=named, notes=notes)
 
-    def _trained(self, data: TrainingSet, pretrained: bool | None) -> Locator:
+    def _trained(self, data: TrainingSet, pretrained: bool | None) -> tuple[Locator, list[Outcome]]:
+        """With what `locate` would have reported for each left-out example."""
         validator = Validator(data, partial(self._each, "Checking on left-out images"))
         searches = build_searches(data, self.settings, self.choices, partial(self._each, "Training", _call))
         patches, outcomes = validator.validated(searches)
         locator = Locator(data.scheme, patches, validator.fast_calibration(searches), None, len(data.examples))
-        stages, optional = ["patches"] * len(outcomes), pretrained is None and outcomes and len(data.examples) > FEW
-        if pretrained is not False and not (optional and _are_enough(outcomes)):
+        measured = pretrained is None and len(outcomes) > FEW
+        if pretrained is not False and not (measured and _are_enough(patches, outcomes)):
             try:
-                network()
+                led = with_network(searches, data, self.choices, partial(self._each, "Training on the network", _call))
             except WeightsError as error:
                 locator = replace(locator, notes=(f"{error} This model uses patches alone, and may be poorer.",))
             else:
-                led = with_network(searches, data, self.choices, partial(self._each, "Training on the network", _call))
                 stage, others = validator.validated(led)
-                if not optional or _mean_error(others) < _mean_error(outcomes):
+                if not measured or min(_mean_error(others) / _CLEARLY_WORSE, 2 * _PRECISE) < _mean_error(outcomes):
                     locator = replace(locator, network=stage)
-                    stages = ["patches" if locator.settles("patches", one.result) else "network" for one in outcomes]
-                    outcomes = [
-                        one if name == "patches" else other for name, one, other in zip(stages, outcomes, others)
-                    ]
+                    outcomes = [one if locator.settles(one.result) else other for one, other in zip(outcomes, others)]
         if holds_several(locator.patches, data.examples):
-            locator = replace(
-                locator, patches=_with_room(locator.patches), network=locator.network and _with_room(locator.network)
-            )
-        if not outcomes:
-            return locator
-        passed = [locator.fit_of(name, one.result).status == "ok" for name, one in zip(stages, outcomes)]
-        return replace(locator, expected_error=100 * _mean_error(outcomes), expected_ok=float(np.mean(passed)))
+            network = locator.network and _with_room(locator.network)
+            locator = replace(locator, patches=_with_room(locator.patches), network=network)
+        if outcomes:
+            passed = np.mean([locator.fit_of(one.result).status == "ok" for one in outcomes])
+            locator = replace(locator, expected_error=100 * _mean_error(outcomes), expected_ok=float(passed))
+        return locator, outcomes
 
     def _each(self, step: str, work: Callable[[Any], Result], items: Iterable[Any]) -> list[Result]:
         items, results = list(items), []
@@ -142,10 +151,16 @@ def _mean_error(outcomes: list[Outcome]) -> float:
     return float(np.mean([outcome.error for outcome in outcomes]))
 
 
-def _are_enough(outcomes: list[Outcome]) -> bool:
-    """Of a handful of examples, one may be lost only because no other is like it."""
+def _are_enough(patches: Stage, outcomes: list[Outcome]) -> bool:
+    """Whether they are precise and lost nothing. Unless very precise, they must also score well clear of clutter.
+
+    Of a handful of examples, one may be lost only because no other is like it.
+    """
     errors = np.sort([outcome.error for outcome in outcomes])
-    return bool(errors.mean() < _ENOUGH or (len(errors) <= _HANDFUL and errors[:-1].mean() < 0.6 * _ENOUGH))
+    if errors[: -1 if len(errors) <= _HANDFUL else None].mean() < _VERY_PRECISE:
+        return True
+    clutter = chance(patches.search.settings.scores, len(patches.search.model.mean))
+    return bool(np.median(errors) < _PRECISE and errors[-1] < WORST and patches.calibration.thresholds.typical > clutter + _CLEAR)
 
 
 def _with_room(stage: Stage) -> Stage:

@@ -64,7 +64,7 @@ class Validator:
         shipped, law, on_boundary = searches[0], searches[0].settings.scores, self.data.on_boundary
         lone = Calibration.lone(on_boundary, law)
         if not (left_out := self._left_out(searches)):
-            return Stage(shipped, lone), []
+            return Stage(replace(shipped, looseness=shipped.settings.looseness), lone), []
         thresholds, mirrored = lone.thresholds, 0.0
         if shipped.settings.reflect:
             boxed, mirrored = self._from_boxes(left_out[:_BOXED], lone.thresholds)

@@ -105,10 +105,10 @@ def _conditioned(
     return posterior
 
 
-def score(problem: Problem, state: State) -> float:
-    """The mean match over the landmarks in the image, and over the levels."""
-    grid, levels = problem.scene.grid, state.matches[: problem.search.guides or None]
-    return sum(_visible_mean(level, state.points, grid.to_index, grid.sizes) for level in levels) / len(levels)
+def score(problem: Problem, state: State, levels: int | None = None) -> float:
+    """The mean match over the landmarks in the image, and over the first `levels` or all."""
+    grid, matches = problem.scene.grid, state.matches[: problem.search.guides or None][:levels]
+    return sum(_visible_mean(level, state.points, grid.to_index, grid.sizes) for level in matches) / len(matches)
 
 
 @leaf

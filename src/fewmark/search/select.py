@@ -72,23 +72,28 @@ def all_fits(problem: Problem, count: int | None = None) -> tuple[list[Result], 
     """
     if count == 1:
         return [best_fit(problem)], True
-    prior = problem.search.pose_prior
+    settings, prior = problem.search.settings, problem.search.pose_prior
     for widened, (best, latest, candidates) in enumerate(_widening(problem)):
+        if settings.exhaustive and widened == len(settings.ranges) - 1:
+            break
         # A tray's specimens may lie in any pose, so one in the usual pose does not end the search.
         alone = count is None and not prior.has_room(latest.scene.grid, best.state.pose.scale)
         if alone and _is_convincing(best, widened) and not any(_further(latest, candidates, best, False)):
             return [best], True
-    if not (problem.search.settings.exhaustive and best.found):
+    if not (settings.exhaustive and best.found):
         return [best], False
     further = islice(_further(latest, candidates, best, count is not None), 2 * count if count else None)
     return [best, *sorted(further, key=lambda result: -result.rank)][:count], True
 
 
-def beam_search(problem: Problem, states: list[State], breadth: int = 1) -> Result:
-    """Refine the starts side by side, dropping the worse ones from level to level."""
+def beam_search(problem: Problem, states: list[State], breadth: int = 1, pace: Result | None = None) -> Result:
+    """Refine the starts side by side, dropping the worse ones from level to level.
+
+    pace: a fit that sets it. If all fall far behind what that scored by the same level, the search ends early.
+    """
     settings, either_side = problem.search.settings, False
     survivors = iter(settings.starts[1:])
-    for finder in problem.search.finders:
+    for level, finder in enumerate(problem.search.finders, 1):
         states, most = [refine(problem, state) for state in states], next(survivors, 0) * breadth or 1
         if len(states) > 1:
             results = [Result(problem, one, score(problem, one)) for one in states]
@@ -97,6 +102,8 @@ def beam_search(problem: Problem, states: list[State], breadth: int = 1) -> Resu
             results = [results[index] for index in behind.argsort(kind="stable") if behind[index] <= settings.beam]
             states = list(islice(distinct((one.state for one in results), settings.same_fit * finder.step), most))
             either_side = not settings.reflect and any(_is_close_call(results[0], other) for other in results[1:])
+        if pace and score(problem, states[0]) < settings.pace * score(pace.problem, pace.state, level):
+            return Result(problem, states[0], -np.inf)
     detector = problem.search.detector
     state = on_surface(problem, detector, states[0]) if isinstance(detector, MeshDetector) else states[0]
     return Result(problem, state, score(problem, state), either_side)
@@ -179,7 +186,9 @@ def _further(problem: Problem, candidates: list[Candidate], best: Result, expect
     problem, untried, misses = problem._replace(placed=True), ~_covers(prior, best.state.pose, centres), 0
     while untried.any() and misses < settings.misses + len(taken) // 4:
         near = untried & _covers(prior, candidates[untried.argmax()].pose, centres, 0.5)
-        result = resolve_handedness(beam_search(problem, starts(problem, list(compress(candidates, near)))))
+        result = resolve_handedness(
+            beam_search(problem, starts(problem, list(compress(candidates, near))), pace=None if expected else best)
+        )
         untried, misses, pose = untried & ~near, misses + 1, result.state.pose
         if result.score >= least and not _covers(prior, pose, np.array(taken)).any():
             untried, misses = untried & ~_covers(prior, pose, centres), 0

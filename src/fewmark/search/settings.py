@@ -76,6 +76,8 @@ class ScoreLaw:
 class Settings:
     name: str
     """Under which a model file refers to them."""
+    stage: str = "patches"
+    """Their place among a model's searches: "fast", "patches" or "network"."""
     gradients: Gradients
     patches: PatchSettings = field(default_factory=PatchSettings)
     template: TemplateSettings = field(default_factory=TemplateSettings)
@@ -113,6 +115,8 @@ class Settings:
     """Samples: a level is done when a pass moves the points by less."""
     weights: tuple[float, ...] = (0.5, 1.0, 1.0, 1.0, 1.0)
     """Of each level's observations in the answer."""
+    looseness: float = 10.0
+    """See `Search`. Left-out searches replace it."""
     regressions: tuple[tuple[int, int, int], ...] = ()
     """In place of the patch detectors: the level, the most landmarks and the most passes of each step."""
     most_patches: float = math.inf
@@ -134,6 +138,8 @@ class Settings:
     """Of the strongest candidate: where there is room for more specimens, those down to this are tried."""
     further: float = 0.7
     """Of the best specimen's score: the least for another."""
+    pace: float = 0.55
+    """Of what the best specimen scored by the same level: below this, another is given up."""
     misses: int = 3
     """Places in a row that may hold nothing before the search for more specimens ends."""
 
@@ -151,7 +157,7 @@ def _with_fast(settings: Settings, **own: object) -> Settings:
         lone_typical=0.315, lone_most=1.0, chance_growth=-0.08, least=(0.0, 0.68), pointed_at=0.9, convincing=(0.0, 0.0)
     )
     shared = {"ranges": ((USUAL,),), "scan_box": False, "box_margin": 0.2, "hasty": True, "class_starts": False}
-    fast = replace(settings, scores=scores, retries=1, swap_hands=False, close_call=0.1, **shared, **own)  # type: ignore[arg-type]
+    fast = replace(settings, stage="fast", scores=scores, retries=1, swap_hands=False, close_call=0.1, **shared, **own)  # type: ignore[arg-type]
     return replace(settings, fast=fast)
 
 
@@ -212,12 +218,16 @@ MESHES = replace(
 NETWORK = replace(
     PICTURES,
     name="network",
+    stage="network",
     scores=ScoreLaw(lone_typical=0.45, chance=(0.1, 0.0, 0.1, 0.1), chance_growth=0.0, least=(0.0, 0.25)),
     ranges=((USUAL, UNUSUAL, RARE),),
     rival=0.5,
     class_starts=False,
     starts=(12, 3),
-    beam=0.25,
+    beam=0.2,
+    same_start=1.0,
+    same_fit=1.0,
+    pace=0.7,
     weights=(0.3, 0.7, 1.0, 0.1, 0.3, 0.3, 0.3),
     reflect=False,
     misses=1,

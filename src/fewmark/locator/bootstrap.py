@@ -1,0 +1,95 @@
+"""Learning from unlabelled images: the surest fits become examples (Cootes & Taylor 1994, with no one watching)."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from fewmark.errors import FewmarkError
+from fewmark.features.scene import Mix, Pixels
+from fewmark.locator import status
+from fewmark.locator.examples import TrainingSet
+from fewmark.locator.fit import Fit
+from fewmark.locator.locator import Locator, Stage
+from fewmark.locator.reading import kept_scene
+from fewmark.locator.validation import Mapper, Outcome
+from fewmark.search.settings import PICTURES
+
+_LEAST_IMAGES, _MOST_IMAGES = 6, 24
+_SHARE = 0.45
+"""Of the images that are searched, how many are adopted."""
+_MEAN_IN_RADII = 0.55
+"""A fit's usual mean error, as a share of its mean radius."""
+_KEPT_ERROR = 0.7
+"""Of the adopted fits' error, how much the model that learns from them all still has."""
+Trainer = Callable[[TrainingSet], tuple[Locator, list[Outcome]]]
+
+
+def bootstrapped(
+    locator: Locator, data: TrainingSet, unlabelled: Sequence[Any], mix: Mix, each: Mapper, train: Trainer
+) -> Locator:
+    """The better of `locator` and one that has also learnt from its surest fits.
+
+    Where the first fits are wrong, the wrong thing is learnt. So a model of the adopted fits alone must find the real
+    labels, and more closely than `locator` expects to find the landmarks of a usual image.
+    """
+    if len(unlabelled) < _LEAST_IMAGES:
+        return locator
+    chosen = [unlabelled[at] for at in np.unique(np.linspace(0, len(unlabelled) - 1, _MOST_IMAGES).astype(int))]
+    fits = [(fit, image) for fit, image in zip(each(lambda one: _best(locator, one), chosen), chosen) if fit]
+    fits.sort(key=lambda pair: _radius(pair[0]))
+    adopted = [pair for pair in fits if not pair[0].evidence.either_side][: round(_SHARE * len(fits))]
+    if len(adopted) < _SHARE * _LEAST_IMAGES:
+        return locator
+    wiser, outcomes = train(_with_adopted(data, adopted, mix))
+    check = np.mean([outcome.error for outcome in outcomes[: len(data.examples)]])
+    expected = _MEAN_IN_RADII * np.median([_radius(fit) for fit, _ in fits])
+    if check > expected:
+        return replace(locator, notes=(*locator.notes, "Learning from the unlabelled images did not help."))
+    label_error = _KEPT_ERROR * float(np.mean([_radius(fit) for fit, _ in adopted]))
+    return replace(
+        locator,
+        patches=_tempered(wiser.patches, locator.patches, label_error),
+        fast_calibration=replace(wiser.fast_calibration, label_error=label_error),
+        network=wiser.network and locator.network and _tempered(wiser.network, locator.network, label_error),
+        notes=(*locator.notes, f"Also learnt from its own surest fits, in {len(adopted)} of the unlabelled images."),
+    )
+
+
+def _best(locator: Locator, image: Any) -> Fit | None:
+    try:
+        return next(iter(locator.locate_all(image, specimens=1)), None)
+    except FewmarkError:  # nobody asked for this image, and `locate` will name it
+        return None
+
+
+def _radius(fit: Fit) -> float:
+    return float(fit.radius.mean() / fit.size)
+
+
+def _with_adopted(data: TrainingSet, adopted: list[tuple[Fit, Any]], mix: Mix) -> TrainingSet:
+    """The real labels make one fold, and each adopted fit another."""
+    rows = [
+        (one.scene, np.where(one.known[:, None], one.points, np.nan), one.pose.mirrored, 0) for one in data.examples
+    ]
+    for fold, (fit, image) in enumerate(adopted, 1):
+        unseen = np.isin(fit.reasons, [status.HIDDEN, status.OUTSIDE])
+        shape = np.where(unseen[:, None] & (unseen.mean() < 0.5), np.nan, fit.posterior.points)
+        rows.append((kept_scene(Pixels(image, 2), shape, PICTURES, mix), shape, fit.mirrored, fold))
+    scenes, shapes, mirrored, folds = zip(*rows)
+    # Fits vary less than real shapes, so the model stays as elastic as the labels alone made it.
+    options = {"components": 1} | data.options | {"elastic": _ELASTIC * data.model.elastic, "elastic_one": None}
+    more = TrainingSet.of(data.scheme, scenes, np.array(shapes), np.array(mirrored), np.array(folds), PICTURES, options)
+    return replace(more, labelled=len(data.examples))
+
+
+_ELASTIC = 0.5
+
+
+def _tempered(stage: Stage, before: Stage, label_error: float) -> Stage:
+    """The adopted images were the easiest, so their scores do not say what a hard one must reach."""
+    old, new = before.calibration.thresholds, stage.calibration.thresholds
+    least = min(new.least, 1.2 * old.least)
+    thresholds = new._replace(least=least, least_pointed_at=new.least_pointed_at * least / new.least)
+    return Stage(stage.search, replace(stage.calibration, thresholds=thresholds, label_error=label_error))
