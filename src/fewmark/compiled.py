@@ -26,8 +26,8 @@ def kernel(function: Function) -> Function:
 
 
 def leaf(function: Function) -> Function:
-    """A kernel that allocates nothing, and so counts no references: in a short loop they cost as much as the work."""
-    return _compiled(function, _nrt=False)
+    """A small kernel that is compiled into its callers: in a short loop, a call costs as much as the work."""
+    return _compiled(function, forceinline=True)
 
 
 def _compiled(function: Function, **options: Any) -> Function:
@@ -35,10 +35,10 @@ def _compiled(function: Function, **options: Any) -> Function:
         _stamps[function.__module__] = _stamp(function.__globals__)
     # numba notices edits to a kernel's own file only, but it names the cache after the function.
     function.__qualname__ += f"_{_stamps[function.__module__]}"
-    compiled = numba.njit(**_OPTIONS, **options)(function)
-    with suppress(RuntimeError):  # numba's answer when it finds no writable cache folder
-        compiled.enable_caching()
-    return cast(Function, compiled)
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
+    except RuntimeError:  # numba's answer when it finds no writable cache folder
+        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
 
 
 def _stamp(namespace: dict[str, Any]) -> str:

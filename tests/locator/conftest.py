@@ -3,6 +3,7 @@ from scenes import leaves
 
 import fewmark
 from fewmark.demo.leaves import SCHEME
+from fewmark.features.weights import WeightsError, read_weights
 
 
 @pytest.fixture(scope="session")
@@ -14,3 +15,11 @@ def locator():
 @pytest.fixture(scope="session")
 def unseen():
     return leaves(8, seed=1)
+
+
+@pytest.fixture(scope="session")
+def weights():
+    try:
+        return read_weights()
+    except WeightsError:
+        pytest.skip("the pretrained network's weights cannot be had")

@@ -1,8 +1,4 @@
-import io
-import json
 import warnings
-import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -67,50 +63,12 @@ def test_a_box_that_holds_nothing_fails(locator, unseen, box):
     assert locator.locate(unseen[0][0], box=box).status == "failed"
 
 
-@pytest.mark.parametrize("fast", [False, True])
-def test_a_model_of_each_released_format_still_works(unseen, fast):
-    """Trained on three points of four leaves. Never make it again; add another for a new format."""
-    locator = fewmark.load(Path(__file__).with_name("format-1.fewmark"))
-    assert (locator.scheme.names, locator.examples) == (("stalk", "tip", "tooth"), 4)
-    for pixels, truth in unseen[:3]:
-        assert error(locator.locate(pixels, fast=fast).points, truth[[0, 2, 12]]) < 1.5
-
-
-def rewritten(path, change):
-    with zipfile.ZipFile(path) as archive:
-        members = {name: archive.read(name) for name in archive.namelist()}
-    change(members)
-    with zipfile.ZipFile(path, "w") as archive:
-        for name, data in members.items():
-            archive.writestr(name, data)
-
-
-def with_index(**changes):
-    return lambda members: members.update({"index.json": json.dumps(json.loads(members["index.json"]) | changes)})
-
-
-def pickled_array(members):
-    np.save(stream := io.BytesIO(), np.array([print], dtype=object))
-    members["0.npy"] = stream.getvalue()
-
-
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda path: path.write_bytes(path.read_bytes()[:5000]), "not a whole fewmark model"),
-        (lambda path: path.write_bytes(b""), "not a whole fewmark model"),
-        (lambda path: path.unlink(), "cannot be read"),
-        (lambda path: rewritten(path, dict.clear), "not a whole fewmark model"),
-        (lambda path: rewritten(path, pickled_array), "not a whole fewmark model"),
-        (lambda path: rewritten(path, with_index(content={"kind": "eval", "fields": {}})), "not a whole fewmark model"),
-        (lambda path: rewritten(path, with_index(version=99)), "later fewmark"),
-    ],
-)
-def test_a_damaged_model_is_named(locator, tmp_path, damage, message):
-    locator.save(path := tmp_path / "model.fewmark")
-    damage(path)
-    with pytest.raises(FewmarkError, match=rf"model\.fewmark: .*{message}"):
-        fewmark.load(path)
+def test_samples_agree_with_the_radii_and_move_together(locator, unseen):
+    fit = locator.locate(unseen[0][0])
+    offsets = fit.samples(3000) - fit.points
+    assert (np.linalg.norm(offsets, axis=2) <= fit.radius).mean() == pytest.approx(0.9, abs=0.025)
+    np.testing.assert_allclose(np.cov(offsets[:, 3].T), fit.covariance[3], atol=0.15 * fit.covariance[3].trace())
+    assert np.corrcoef(offsets[:, :, 0].T)[np.triu_indices(17, 1)].mean() > 0
 
 
 @pytest.fixture

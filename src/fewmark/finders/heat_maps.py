@@ -39,11 +39,11 @@ class ViewSettings:
     shear: float = 0.06
     shift: float = 0.035
     """Their standard deviations: in radians, in log size, of each entry of the frame, and in diagonals."""
-    sharpness: float = 13.0
+    sharpness: float = 11.0
     """A place's likelihood is exp(sharpness x response)."""
-    trust: float = 6.0
+    trust: float = 10.0
     """The window makes a clear peak seem no clearer than a vague one, so its precision is multiplied by this."""
-    windows: tuple[float, ...] = (0.2, 0.1, 0.06, 0.04)
+    windows: tuple[float, ...] = (0.17, 0.09, 0.05, 0.03)
     """Diagonals."""
 
 
@@ -54,6 +54,7 @@ class HeatMapSettings:
         landmarks=24,
         copies=(2, 18, 80),
         size=0.15,
+        sharpness=13.0,
         trust=3.0,
         windows=(0.15, 0.1, 0.08),
     )
@@ -70,6 +71,8 @@ _SIDES = (23, 37)
 """The least and most tokens along an overview."""
 _MOST_TILES = 4
 """Along an image in which the object may be too small for one overview."""
+_SAME_FRAME, _SAME_CENTRE = 0.12, 2.0
+"""A close-up is not taken again if it would turn or grow by less than the first, and move by fewer tokens."""
 _PLAY = 0.05
 """Diagonals: how far a landmark may lie from where the mean shape has it, at little cost to a candidate."""
 
@@ -127,6 +130,10 @@ class View(NamedTuple):
         patch = Patches(self.centre[None], self.frame[None], self.step)
         return extractor.describe(scene, patch, lattice(self.reach)[None]).reshape(*(2 * self.reach[::-1] + 1), -1)
 
+    def is_like(self, other: "View") -> bool:
+        change = np.linalg.norm(np.linalg.solve(self.frame, other.frame) - np.eye(2), 2)
+        return bool(change < _SAME_FRAME and np.linalg.norm(self.offsets(other.centre)) < _SAME_CENTRE)
+
     def offsets(self, points: Array) -> Array:
         return (points - self.centre) @ np.linalg.inv(self.frame).T
 
@@ -151,8 +158,11 @@ class CloseUp:
         return math.hypot(*self.frame[0])
 
     def look(self, scene: Scene, points: Array, pose: Pose) -> Responses:
-        view = View(pose(self.centre), pose.matrix @ self.frame, self.reach)
-        return self.reader.responses(self.reader.maps(scene, view), pose)
+        view, made = View(pose(self.centre), pose.matrix @ self.frame, self.reach), scene.cached(self.reader, list[Maps])
+        maps = next((one for one in made if one.view.is_like(view)), None)
+        if maps is None:
+            made.append(maps := self.reader.maps(scene, view))
+        return self.reader.responses(maps, pose)
 
 
 @dataclass(frozen=True, eq=False)

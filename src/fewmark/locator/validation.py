@@ -31,7 +31,7 @@ _BOXED = 3
 _LOOSENESSES = (1.0, 3.0, 10.0, 30.0)
 _LOOSE_ALLOWANCE = 1.02
 """The loosest prior is taken whose left-out error is at most this many times that of the model's own."""
-_FACTORS = 3.0 ** np.arange(-3, 3)
+_FACTORS = 3.0 ** np.arange(-3, 4)
 """On the weights of the patches, beside the network."""
 _POOLING, _TEMPERATURE = 4.0, 0.15
 
