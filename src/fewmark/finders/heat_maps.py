@@ -158,7 +158,10 @@ class CloseUp:
         return math.hypot(*self.frame[0])
 
     def look(self, scene: Scene, points: Array, pose: Pose) -> Responses:
-        view, made = View(pose(self.centre), pose.matrix @ self.frame, self.reach), scene.cached(self.reader, list[Maps])
+        view, made = (
+            View(pose(self.centre), pose.matrix @ self.frame, self.reach),
+            scene.cached(self.reader, list[Maps]),
+        )
         maps = next((one for one in made if one.view.is_like(view)), None)
         if maps is None:
             made.append(maps := self.reader.maps(scene, view))

@@ -24,11 +24,12 @@ from fewmark.geometry.pose import Pose
 
 _LARGE = 3.0
 """A job is large if its places, times its turns, would fill this many tiles."""
-_TILE = 3
+_TILE = 2.6
 """A tile's side, in widths of the template."""
 _WORTH_KEEPING = 0.4
 """Of the highest response."""
-_MOST_CANDIDATES = 20_000
+_CANDIDATES, _MOST_CANDIDATES = 30, 20_000
+"""For each template that would fit in the image, and in all."""
 Peaks = tuple[Array, Array, Array]
 """(p,) responses, their (p, d) places, and (p,) the turn of each."""
 
@@ -50,11 +51,12 @@ class Template:
 
     def scan(self, scene: Scene, matrices: Sequence[Array], corners: Array) -> list[Candidate]:
         """The best local maxima under the (d, d) matrices, with the centre among the (k, d) corners; best first."""
-        sizes, found, highest = defaultdict(list), [], -np.inf
+        sizes, found, highest, most = defaultdict(list), [], -np.inf, 0
         for number, matrix in enumerate(matrices):
             sizes[np.float32(math.hypot(*matrix[0].tolist()))].append(number)
         for scale, numbers in sizes.items():
             places = math.prod((np.ptp(corners, axis=0) / (CELL * self.step * scale) + 1).tolist())
+            most = max(most, min(_CANDIDATES * (8 + int(places) // len(self.extractor.cells)), _MOST_CANDIDATES))
             large = places * len(numbers) > _LARGE * self._side ** corners.shape[1]
             own = np.array([matrices[number] for number in numbers])
             for values, centres, turns in (self._by_fft if large else self._directly)(scene, own, corners):
@@ -64,7 +66,7 @@ class Template:
         if not found:
             return []
         values, centres, poses = (np.concatenate(part) for part in zip(*found))
-        best = np.argsort(-values, kind="stable")[: min(np.count_nonzero(values >= _least(highest)), _MOST_CANDIDATES)]
+        best = np.argsort(-values, kind="stable")[: min(np.count_nonzero(values >= _least(highest)), most)]
         return [Candidate(float(values[at]), Pose(matrices[poses[at]], centres[at])) for at in best.tolist()]
 
     def _directly(self, scene: Scene, matrices: Array, corners: Array) -> Iterator[Peaks]:
@@ -114,12 +116,15 @@ class Template:
         if key not in self._turned:
             cells, dimensions = self.extractor.cells, len(turn)
             weights = self.extractor.turned(self.filter[0, :-1].reshape(-1, len(cells)), turn)
-            weights, places = np.vstack([weights, np.ones(len(cells))]), cells @ turn.T + self._radius
-            spread = np.zeros((*(2 * self._radius + 1,) * dimensions, len(weights)), np.float32)
-            for corner in np.indices((2,) * dimensions).reshape(dimensions, -1).T:
-                at = np.floor(places).astype(int) + corner
-                np.add.at(spread, tuple(at.T[::-1]), (weights * (1 - np.abs(places - at)).prod(axis=1)).T)
-            spectra = scipy.fft.rfftn(np.moveaxis(spread, -1, 0), (self._side,) * dimensions)
+            places, spread = cells @ turn.T, np.zeros((len(weights) + 1, *[2 * self._radius + 1] * dimensions), "f")
+            at = np.floor(places).astype(int)[:, None] + np.indices((4,) * dimensions).reshape(dimensions, -1).T - 1
+            gaps, where = np.abs(places[:, None] - at), tuple((at + self._radius).transpose(2, 0, 1)[::-1])
+            # Cubic interpolation keeps the filter sharp. That of the energy must have no negative weight.
+            cubic = np.where(gaps < 1, (1.5 * gaps - 2.5) * gaps**2 + 1, -0.5 * (gaps - 1) * (gaps - 2) ** 2)
+            shares = [*(weights[..., None] * cubic.prod(axis=2)), (1 - gaps).clip(0).prod(axis=2)]
+            for plane, own in zip(spread, shares):
+                np.add.at(plane, where, own)
+            spectra = scipy.fft.rfftn(spread, (self._side,) * dimensions)
             self._turned[key] = np.ascontiguousarray(spectra.conj())
         return self._turned[key]
 
@@ -129,7 +134,7 @@ class Template:
 
     @cached_property
     def _radius(self) -> int:
-        return math.floor(np.linalg.norm(self.extractor.cells, axis=1).max() + 1e-6) + 1
+        return math.floor(np.linalg.norm(self.extractor.cells, axis=1).max() + 1e-6) + 2
 
     @cached_property
     def _side(self) -> int:

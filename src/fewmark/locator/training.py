@@ -160,7 +160,11 @@ def _are_enough(patches: Stage, outcomes: list[Outcome]) -> bool:
     if errors[: -1 if len(errors) <= _HANDFUL else None].mean() < _VERY_PRECISE:
         return True
     clutter = chance(patches.search.settings.scores, len(patches.search.model.mean))
-    return bool(np.median(errors) < _PRECISE and errors[-1] < WORST and patches.calibration.thresholds.typical > clutter + _CLEAR)
+    return bool(
+        np.median(errors) < _PRECISE
+        and errors[-1] < WORST
+        and patches.calibration.thresholds.typical > clutter + _CLEAR
+    )
 
 
 def _with_room(stage: Stage) -> Stage:
