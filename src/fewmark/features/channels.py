@@ -3,6 +3,7 @@
 A patch is one flat array, and a neighbour along an axis is a fixed stride away, so every step is a single loop that
 vectorises. Values that wrap round a row are computed too, and never read. Each 3-wide step anchors its result at the
 neighbourhood's first corner, so the channels lie two samples short of the grey values along every axis.
+Rows are passed by number, because numba counts references to each view, which costs as much as a short loop.
 """
 
 import numpy as np
@@ -39,22 +40,22 @@ def fill_channels(
         z = directions[channel, 2] if len(strides) == 3 else _f(0)
         for at in range(whole(count)):
             work[4, at] = max(x * work[0, at] + y * work[1, at] + z * work[2, at] - work[3, at], _f(0))
-        _pool(work[4], work[5], strides, count, True, out[channel])
+        _pool(work, strides, count, True, out, channel)
     # What smoothing takes away is a ridge or a spot.
     for at in range(whole(length)):
         work[4, at] = grey[at]
-    _pool(work[4], work[5], strides, length, False, work[0])
+    _pool(work, strides, length, False, work, 0)
     for at in range(whole(count)):
         work[0, at] = grey[at + reach] - work[0, at]
         work[0, at] /= np.sqrt(abs(work[0, at]) + _FLOOR)
     for side in range(2):
         for at in range(whole(count)):
             work[4, at] = max(_f(1 - 2 * side) * work[0, at], _f(0))
-        _pool(work[4], work[5], strides, count, True, out[len(directions) + side])
+        _pool(work, strides, count, True, out, len(directions) + side)
     if brightness:
         for at in range(whole(count)):
             work[4, at] = _f(brightness) * grey[at + reach]
-        _pool(work[4], work[5], strides, count, False, out[-1])
+        _pool(work, strides, count, False, out, len(out) - 1)
 
 
 @leaf
@@ -64,38 +65,35 @@ def _slopes(grey: Array, strides: Array, reach: np.uint64, count: np.uint64, wor
         ahead, behind = reach + strides[axis], reach - strides[axis]
         for at in range(whole(count)):
             work[axis, at] = _f(0.5) * (grey[at + ahead] - grey[at + behind])
-    if len(strides) == 2:
-        work[2] = 0
-    cut = CUT if len(strides) == 2 else _f(0)
-    first, second, third, threshold = work[0], work[1], work[2], work[3]
+    cut, depth = (CUT, _f(0)) if len(strides) == 2 else (_f(0), _f(1))
     for at in range(whole(count)):
-        slope = np.sqrt(first[at] * first[at] + second[at] * second[at] + third[at] * third[at])
+        x, y, z = work[0, at], work[1, at], depth * work[2, at]
+        slope = np.sqrt(x * x + y * y + z * z)
         weight = _f(1) / np.sqrt(slope + _FLOOR)
-        first[at] *= weight
-        second[at] *= weight
-        third[at] *= weight
-        threshold[at] = cut * slope * weight
+        work[0, at], work[1, at], work[2, at], work[3, at] = x * weight, y * weight, z * weight, cut * slope * weight
 
 
 @leaf
-def _pool(values: Array, spare: Array, strides: Array, count: np.uint64, compress: bool, out: Array) -> None:
-    """Smooth by 1 2 1 along every axis, using up `values`. Compressing lets faint structure count beside strong."""
+def _pool(work: Array, strides: Array, count: np.uint64, compress: bool, out: Array, row: int) -> None:
+    """Smooth row 4 by 1 2 1 along every axis. Compressing lets faint structure count beside strong."""
     one, step = _u(1), strides[1]
     count -= step + step
     if len(strides) == 3:
-        count -= strides[2] + strides[2]
+        deep = strides[2]
+        count -= deep + deep
         for at in range(whole(count + step + step)):
-            spare[at] = _f(0.25) * (values[at] + _f(2) * values[at + strides[2]] + values[at + strides[2] + strides[2]])
+            work[5, at] = _f(0.25) * (work[4, at] + _f(2) * work[4, at + deep] + work[4, at + deep + deep])
         for at in range(whole(count + step + step)):
-            values[at] = spare[at]
+            work[4, at] = work[5, at]
     for at in range(whole(count)):
-        spare[at] = _f(1 / 16) * (values[at] + _f(2) * values[at + step] + values[at + step + step])
+        work[5, at] = _f(1 / 16) * (work[4, at] + _f(2) * work[4, at + step] + work[4, at + step + step])
     if compress:
         for at in range(whole(count)):
-            out[at] = np.sqrt(spare[at] + _f(2) * spare[at + one] + spare[at + one + one] + _KNEE) - np.sqrt(_KNEE)
+            pooled = work[5, at] + _f(2) * work[5, at + one] + work[5, at + one + one]
+            out[row, at] = np.sqrt(pooled + _KNEE) - np.sqrt(_KNEE)
     else:
         for at in range(whole(count)):
-            out[at] = spare[at] + _f(2) * spare[at + one] + spare[at + one + one]
+            out[row, at] = work[5, at] + _f(2) * work[5, at + one] + work[5, at + one + one]
 
 
 @leaf

@@ -27,6 +27,7 @@ _SQUARE = 1.005
 class Grid:
     """An image's geometry, without its pixels."""
 
+    affine: Array
     to_index: Array
     sizes: Array
     """(d,) pixels along x, y[, z]."""
@@ -36,13 +37,16 @@ class Grid:
     @classmethod
     def of(cls, image: Image) -> "Grid":
         extent = math.hypot(*(size * pitch for size, pitch in zip(image.sizes, image.pitches)))
-        return cls(image.to_index, np.array(image.sizes), extent)
+        return cls(image.affine, image.to_index, np.array(image.sizes), extent)
 
     @cached_property
     def corners(self) -> Array:
         """(2 ** d, d) the centres of the corner pixels."""
         indices = np.indices((2,) * len(self.sizes)).reshape(len(self.sizes), -1).T * (self.sizes - 1)
-        return (indices - self.to_index[:, -1]) @ np.linalg.inv(self.to_index[:, :-1]).T
+        return self.points((indices + 0.5) / self.sizes)
+
+    def points(self, fractions: Array) -> Array:
+        return (fractions * self.sizes - 0.5) @ self.affine[:-1, :-1].T + self.affine[:-1, -1]
 
     def fractions(self, points: Array) -> Array:
         """(..., d) from 0 at the image's first edge to 1 at its last."""

@@ -39,6 +39,8 @@ class PatchSettings:
     """Of a pixel: a level whose samples would be closer than this has nothing more to see."""
     reach: int = 5
     """How far either way a look scores."""
+    fine_reach: int = 4
+    """Past the two coarsest levels, where the estimate is close already."""
     first_reach: int = 8
     """At the coarsest level, where a part may lie far from where the start has it."""
     gap: float = 2.0
@@ -146,10 +148,11 @@ def train_patch_finder(
     for first in range(0, len(indices), _CHUNK):
         ridges += sampler.ridges(np.arange(first, min(first + _CHUNK, len(indices))), penalty, folds)
     noise = _noise([ridge.residuals[:, 1:] for ridge in ridges], folds)
-    passes = settings.fine_passes if level > settings.levels[1] else settings.passes
+    fine = level > settings.levels[1]
+    reach, passes = (settings.fine_reach, settings.fine_passes) if fine else (settings.reach, settings.passes)
     common = noise, settings.sharpness, settings.trust, passes
     weights = np.stack([ridge.weights for ridge in ridges], axis=1)
-    return [PatchFinder(extractor, sampler.placement, settings.reach, own.copy(), *common) for own in weights]
+    return [PatchFinder(extractor, sampler.placement, reach, own.copy(), *common) for own in weights]
 
 
 class _Sampler:

@@ -23,6 +23,8 @@ _MEAN_IN_RADII = 0.55
 """A fit's usual mean error, as a share of its mean radius."""
 _KEPT_ERROR = 0.7
 """Of the adopted fits' error, how much the model that learns from them all still has."""
+_ELASTIC = 0.5
+"""Fits vary less than real shapes do, so the model keeps this share of the elasticity that the labels alone gave."""
 Trainer = Callable[[TrainingSet], tuple[Locator, list[Outcome]]]
 
 
@@ -78,13 +80,9 @@ def _with_adopted(data: TrainingSet, adopted: list[tuple[Fit, Any]], mix: Mix) -
         shape = np.where(unseen[:, None] & (unseen.mean() < 0.5), np.nan, fit.posterior.points)
         rows.append((kept_scene(Pixels(image, 2), shape, PICTURES, mix), shape, fit.mirrored, fold))
     scenes, shapes, mirrored, folds = zip(*rows)
-    # Fits vary less than real shapes, so the model stays as elastic as the labels alone made it.
     options = {"components": 1} | data.options | {"elastic": _ELASTIC * data.model.elastic, "elastic_one": None}
     more = TrainingSet.of(data.scheme, scenes, np.array(shapes), np.array(mirrored), np.array(folds), PICTURES, options)
     return replace(more, labelled=len(data.examples))
-
-
-_ELASTIC = 0.5
 
 
 def _tempered(stage: Stage, before: Stage, label_error: float) -> Stage:

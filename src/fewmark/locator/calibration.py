@@ -1,7 +1,8 @@
 """How far to trust a fit, learnt from searches of images that the finders had not seen.
 
-A radius is the landmark's usual error, times a factor for how poorly this image matches, times one for how vague this
-landmark's posterior is. The whole is scaled so that the left-out errors fall within it. Lengths are in diagonals.
+A radius is the landmark's usual error, times powers of how the whole fit's score, the landmark's own match and the
+spread of its posterior compare with their usual values. It is scaled so that the left-out errors fall within it.
+Lengths are in diagonals.
 """
 
 from collections.abc import Sequence
@@ -15,16 +16,22 @@ from fewmark.search.search import ScoreThresholds
 from fewmark.search.settings import ScoreLaw
 
 _POOLING = 4
-"""The mean over all landmarks counts as this many images in each one's usual error."""
+"""The mean over all landmarks counts as this many images in what is usual for each."""
 _COVERAGE = 0.915
 """A little over 90%, because new images differ from the examples more than those do from each other."""
 _LONE_COUNT, _BEST_SCORE = 68, 0.65
 """The law of one example is for this many landmarks. For others, scores from chance to the best are stretched."""
-_LEAST_DROP = 0.5
-"""Of a typical score: a landmark that matches this much worse than usual may be covered."""
+_MATCH_FLOOR = 0.15
+"""Added to a match before it is compared with the usual one, since near 0 it is all noise."""
+_LEAST_DROP, _RARE_DROP = 0.22, 1.7
+"""A landmark may be covered if its match falls by the first, in typical scores, and by the second times a usual fall."""
+_OFTEN_MISSING, _MISSING_DROP = 0.2, 0.4
+"""A landmark that this share of the examples lack must show itself: its match may fall by only this share."""
 _LEAST_RADIUS = 5e-4
 _ACROSS = 0.5
 """The usual share of a boundary point's error that lies across the boundary."""
+_SLIDING = (0.55, 0.85)
+"""Of a typical score. Above the second, an error along a boundary is mere sliding; below the first, it all counts."""
 
 
 class Signs(NamedTuple):
@@ -54,8 +61,8 @@ class Calibration:
     """(n,) of a typical fit."""
     across: Array
     """(n,) the share of each that counts towards the tolerance."""
-    power: float
-    """Radii grow as the score to the minus this."""
+    powers: tuple[float, ...]
+    """Radii grow as the score and the match to the minus the first two, and as the spread to the third."""
     offset: float
     """Added to a score, and to the typical one, before their ratio is taken."""
     most: float
@@ -70,12 +77,19 @@ class Calibration:
 
     @classmethod
     def lone(cls, on_boundary: Array, law: ScoreLaw) -> "Calibration":
-        """With one example nothing can be left out. Across datasets, the error is then a power of the score."""
+        """With one example nothing can be left out, so the law that holds across datasets is all there is."""
         count, typical = len(on_boundary), law.lone_typical
         stretch = (_BEST_SCORE - chance(law, _LONE_COUNT)) / (_BEST_SCORE - chance(law, count))
         offset, ones = _BEST_SCORE / stretch - _BEST_SCORE, np.ones(count)
-        radii = law.lone_radius * (typical / stretch / (typical + offset)) ** law.lone_power * ones
-        common = law.lone_power, offset, law.lone_most, None, typical * ones, 1.8 * _LEAST_DROP * ones
+        radii = law.lone_radius * (typical / stretch / (typical + offset)) ** sum(law.lone_powers[:2]) * ones
+        common = (
+            law.lone_powers,
+            offset,
+            law.lone_most,
+            None,
+            typical * ones,
+            law.lone_drop * (count / 17) ** 0.12 * ones,
+        )
         return cls(thresholds(law, count, 0, typical, 0.0), radii, np.where(on_boundary, _ACROSS, 1.0), *common)
 
     @classmethod
@@ -86,34 +100,46 @@ class Calibration:
             return lone
         distances, across = (np.array(part) for part in list(zip(*trials))[:2])
         spreads, matches, scores = (np.array(part) for part in zip(*(trial.signs for trial in trials)))
-        typical = max(float(np.median(scores)), 0.05)
-        limits, ones = thresholds(law, count, len(trials), typical, mirrored), np.ones(count)
-        unit = cls(limits, ones, ones, law.power, 0.0, 1.5, np.median(spreads, 0), matches.mean(0), ones)
+        typical, known, ones = max(float(np.median(scores)), 0.05), ~np.isnan(distances), np.ones(count)
+        limits, often_missing = (
+            thresholds(law, count, len(trials), typical, mirrored),
+            known.mean(0) <= 1 - _OFTEN_MISSING,
+        )
+        usual = _usual(np.where(known, matches, np.nan))
+        usual = np.maximum(usual, 0.8 * typical * often_missing)
+        unit = cls(limits, ones, ones, law.powers, 0.0, 1.5, np.median(spreads, 0), usual, ones)
         radii = _covering(distances / [unit.radius(trial.signs) for trial in trials])
-        # A few trials can all go wrong by chance, so they may not stray far from what is known without them.
-        expected = lone.radius(Signs(ones, ones, typical)).mean()
-        radii *= min(1.0, expected / max(radii.mean(), _LEAST_RADIUS)) ** min(3 / (len(trials) + 1), 1) ** 2
-        drops = [unit.drops(trial.signs).max() for trial in trials]
-        drop = max(_LEAST_DROP, float(np.quantile(drops, 0.8)) * 1.25) * (1 + 1.5 / len(trials))
+        # A few trials can all go wrong, or all right, by chance. They may not stray far from what is known without them.
+        expected = lone.radius(Signs(ones, typical * ones, typical)).mean() / max(radii.mean(), _LEAST_RADIUS)
+        radii *= expected ** (min(3 / (len(trials) + 1), 1) ** 2 * (1 if expected < 1 else law.caution))
+        drop = _allowed(np.where(known, [unit.drops(trial.signs) for trial in trials], np.nan))
+        drop = np.where(often_missing, np.minimum(drop, _MISSING_DROP * usual / typical), drop)
         share = np.nansum(across[:, on_boundary]) / max(np.nansum(distances[:, on_boundary]), 1e-12)
-        shares = np.where(on_boundary, share, 1.0)
-        return replace(unit, radii=np.maximum(radii, _LEAST_RADIUS), across=shares, match_drop=drop * ones)
+        return replace(unit, radii=radii.clip(_LEAST_RADIUS), across=np.where(on_boundary, share, 1.0), match_drop=drop)
 
     def radius(self, signs: Signs) -> Array:
         """(n,) the distance within which nine in ten true positions lie."""
-        ratio = min(max((signs.score + self.offset) / (self.thresholds.typical + self.offset), 0.4), self.most)
-        usual = signs.spreads.mean() if self.spreads is None else self.spreads
-        return np.hypot(self.radii * ratio**-self.power * signs.spreads / usual, self.label_error)
+        score = min(max((signs.score + self.offset) / (self.thresholds.typical + self.offset), 0.4), self.most)
+        match = (np.maximum(signs.matches, 0) + _MATCH_FLOOR) / (np.maximum(self.matches, 0) + _MATCH_FLOOR)
+        match = np.where(np.isnan(match), score, np.minimum(match, self.most))
+        spread = signs.spreads / (signs.spreads.mean() if self.spreads is None else self.spreads)
+        of_score, of_match, of_spread = self.powers
+        return np.hypot(self.radii * score**-of_score * match**-of_match * spread**of_spread, self.label_error)
+
+    def counted(self, score: float) -> Array:
+        """(n,) the share of each radius that counts towards the tolerance, in a fit with this score."""
+        return 1 - (1 - self.across) * np.interp(score / self.thresholds.typical, _SLIDING, (0, 1))
 
     def score_for(self, radius: float) -> float:
         """The score at which a usual fit has this mean radius; infinite if it never has."""
-        ratio = ((self.radii * self.across).mean() / radius) ** (1 / self.power)
+        ratio = (self.radii.mean() / radius) ** (1 / sum(self.powers[:2]))
         return ratio * (self.thresholds.typical + self.offset) - self.offset if ratio <= self.most else np.inf
 
     def drops(self, signs: Signs) -> Array:
         """(n,) above 1 where a landmark matches much worse than the others lead one to expect."""
         typical = self.thresholds.typical
-        return np.nan_to_num(self.matches * signs.score / typical - signs.matches) / (typical * self.match_drop)
+        allowed = max(typical, signs.score) * self.match_drop
+        return np.nan_to_num(self.matches * signs.score / typical - signs.matches) / allowed
 
 
 def thresholds(law: ScoreLaw, count: int, trials: int, typical: float, mirrored: float) -> ScoreThresholds:
@@ -121,7 +147,7 @@ def thresholds(law: ScoreLaw, count: int, trials: int, typical: float, mirrored:
     background = chance(law, count) + law.chance_growth * trials / (trials + 4)
     share, margin = law.convincing
     if trials:
-        least = min(max(law.least[0] + law.least[1] * typical, background), 0.8 * typical)
+        least = min(max(law.least[0] + law.least[1] * typical, background), law.least[2] * typical)
         sure_of_side = min(1.3 * mirrored, max(typical, 1.15 * mirrored))
     else:
         least, sure_of_side, margin = background, 1e9, 2.5 * margin
@@ -134,6 +160,18 @@ def chance(law: ScoreLaw, count: int) -> float:
     """Few landmarks are more easily all pleased."""
     base, rise, least, most = law.chance
     return min(max(base + rise / count**0.5, least), most)
+
+
+def _usual(matches: Array) -> Array:
+    """(n,) the mean of each landmark's (m, n) matches, drawn a little towards that of all. NaN stands for none."""
+    known = ~np.isnan(matches)
+    return (np.nansum(matches, axis=0) + np.nansum(matches) / max(known.sum(), 1) / 2) / (known.sum(axis=0) + 0.5)
+
+
+def _allowed(drops: Array) -> float:
+    """A drop that seldom comes to any landmark of a fit, from (m, n) left-out ones."""
+    usual = float(np.quantile(np.nan_to_num(drops).max(axis=1), 0.8))
+    return max(_RARE_DROP * usual, _LEAST_DROP) * (1 + (3 / len(drops)) ** 2)
 
 
 def _covering(errors: Array) -> Array:

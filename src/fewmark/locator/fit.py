@@ -21,9 +21,9 @@ from fewmark.search.select import Result
 from fewmark.shape.condition import Posterior
 
 _PREDICTED: Source = "predicted"
-_MEAN_ERROR = 0.85
+_MEAN_ERROR = 0.9
 """Of a fit's mean radius: its mean error is very likely less."""
-_WIDE = 3.0
+_WIDE = 4.0
 """Tolerances: one landmark's radius beyond this is doubtful."""
 _EDGE = 0.005
 """Of the image's side: a landmark this little beyond its edge is on it."""
@@ -200,7 +200,7 @@ class Fit:
     @cached_property
     def _doubts(self) -> dict[str, Array]:
         """For each reason, (n,) values that are above 1 where it holds."""
-        across, ones = self.calibration.across, np.ones(len(self._radii))
+        across, ones = self.calibration.counted(self.evidence.score), np.ones(len(self._radii))
         radii, outside = self._radii * across / self.tolerance, self._outside()
         doubts = {
             status.BROKEN: 1.5 * ones * (self.evidence.footing.broken if self.evidence.footing else 0),

@@ -28,7 +28,7 @@ from fewmark.shape.model import ShapeModel
 
 Pins = Mapping[Any, ArrayLike]
 
-_PRECISE = 0.03
+_PRECISE = 0.02
 """Diagonals: where patches reach this mean radius, the network has nothing to add."""
 _THICKNESS = 0.55
 """Of a region's volume over its surface: a boundary that is this far off, on average, has a Dice of about 0.7."""

@@ -60,4 +60,4 @@ def _calibration(old: dict[str, Any], law: ScoreLaw) -> dict[str, Any]:
         return CALIBRATION.write(Calibration.lone(ones < 0, law))
     limits = thresholds(law, len(ones), old["trials"], old["typical"], old["mirrored"])._asdict()
     added = {"thresholds": limits, "across": ones, "match_drop": old["dent"] * ones}
-    return old | added | {"power": 2.5, "offset": 0.0, "most": 1.5, "label_error": 0.0}
+    return old | added | {"powers": [2.5, 0.0, 1.0], "offset": 0.0, "most": 1.5, "label_error": 0.0}

@@ -212,7 +212,7 @@ CALIBRATION = Record(
     {
         "thresholds": Record(ScoreThresholds, _THRESHOLDS),
         **dict.fromkeys(("radii", "across", "matches", "match_drop"), Numbers("n")),
-        **{"spreads": Maybe(Numbers("n")), **_numbers("power", "offset", "most", "label_error")},
+        **{"spreads": Maybe(Numbers("n")), "powers": Many(NUMBER), **_numbers("offset", "most", "label_error")},
     },
 )
 _STAGE = Record(Stage, {"search": _SEARCH, "calibration": CALIBRATION})

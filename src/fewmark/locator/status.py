@@ -8,7 +8,7 @@ from fewmark.data.units import PIXELS, millimetres, unit_symbol
 from fewmark.errors import FewmarkError
 
 NOT_FOUND, IMPRECISE, SIDE = "not found", "imprecise", "side unclear"
-OUTSIDE, HIDDEN, OUT_OF_LINE, UNCERTAIN = "outside image", "hidden", "out of line", "uncertain"
+OUTSIDE, HIDDEN, UNCERTAIN = "outside image", "hidden", "uncertain"
 UNREADABLE, BROKEN = "unreadable", "broken off"
 
 REASONS = {
@@ -19,7 +19,6 @@ REASONS = {
     OUTSIDE: "This landmark lies outside the image, and was placed by the shape model.",
     BROKEN: "The mesh lacks the part that this landmark is on, so the shape model placed it; or it is at the break.",
     HIDDEN: "This landmark matches much worse than usual: it may be covered, out of sight or broken off.",
-    OUT_OF_LINE: "This landmark lies far from where the others would put it. Something else may have drawn it.",
     UNCERTAIN: "This landmark's radius is several times the tolerance.",
 }
 """Each reason that a row which is not `ok` can have, with its meaning. The first four are about a whole fit."""

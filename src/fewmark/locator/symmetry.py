@@ -22,11 +22,12 @@ _MOST_SLIP = 0.61
 _STRAY, _MOST_STRAYS = 4.0, 0.1
 """A landmark that misses by this many times the median has no partner. This share of them may have none."""
 _MIDLINE_WIDTH, _MIDLINE_STIFFNESS = 0.2, 0.3
-_AXES = 10
+_AXES = 12
 _LEVEL = {2: 64, 3: 16}
 _LEAST_LIKENESS = {False: 0.62, True: 0.45}
 """By whether the landmarks are so many that their symmetry can hardly be chance; light from one side lowers it."""
 _MANY = 20
+_CLEARLY_LIKER, _CERTAIN = 0.15, 0.9
 _LEAST_LIKENESS_OF_VOLUMES = 0.93
 """One piece of a smooth boundary looks much like any other."""
 
@@ -38,9 +39,11 @@ def partners(examples: Sequence[Example], mean: Array, gradients: Gradients) -> 
     """
     found = {tuple(order): order for order in _pairings(mean) if not _is_lopsided(examples, mean, order)}
     scored = [(_likeness(examples[:10], mean, order, gradients), order) for order in found.values()]
-    likeness, order = max(scored, key=lambda pair: pair[0], default=(0.0, None))
+    (likeness, order), (second, _), *_ = *sorted(scored, key=lambda pair: -pair[0]), (0.0, None), (0.0, None)
     least = _LEAST_LIKENESS[len(mean) >= _MANY] if mean.shape[1] == 2 else _LEAST_LIKENESS_OF_VOLUMES
-    return order if likeness > least else None
+    # A few landmarks may be symmetric in two ways, as shoulders and hips are, when the object is so in only one.
+    ambiguous = len(mean) < _MANY and likeness < min(second + _CLEARLY_LIKER, _CERTAIN)
+    return order if likeness > least and not ambiguous else None
 
 
 def doubled(shapes: Array, order: Array) -> Array:
@@ -84,7 +87,8 @@ def _pairings(mean: Array) -> Iterator[Array]:
         mutual = len(shape) > _MOST_ASSIGNED or (order[order] == same)[paired].all()
         if misfit < min(_MOST_MISFIT, _MOST_SLIP * spacing) and mutual and (order != same)[paired].any():
             found.append((misfit, order))
-    return (order for misfit, order in found if misfit <= 1.1 * min(least for least, _ in found) + 0.002)
+    most = 1.1 * min((misfit for misfit, _ in found), default=0) + 0.002 if len(shape) >= _MANY else np.inf
+    return (order for misfit, order in found if misfit <= most)
 
 
 def _matched(reflection: Array, tree: "scipy.spatial.KDTree") -> Array:

@@ -18,9 +18,10 @@ from fewmark.locator.examples import TrainingSet
 from fewmark.locator.fit import Evidence
 from fewmark.locator.locator import Stage
 from fewmark.search import select
-from fewmark.search.refine import conclude
+from fewmark.search.refine import State, conclude, refine
 from fewmark.search.search import Problem, ScoreThresholds, Search
 from fewmark.search.select import Result
+from fewmark.search.settings import RARE, UNUSUAL, USUAL
 
 WORST = 0.2
 """Diagonals: an error counts as this at most. A fit that is further off is on something else."""
@@ -28,7 +29,7 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
 
 _BOXED = 3
 """Examples that are first searched from a box, to learn what scores to expect."""
-_LOOSENESSES = (1.0, 3.0, 10.0, 30.0)
+_LOOSENESSES = (5.0, 40.0)
 _LOOSE_ALLOWANCE = 1.02
 """The loosest prior is taken whose left-out error is at most this many times that of the model's own."""
 _FACTORS = 3.0 ** np.arange(-3, 4)
@@ -71,8 +72,8 @@ class Validator:
             thresholds = Calibration.of(boxed, on_boundary, law, mirrored).thresholds
         outcomes = self.each(lambda pair: _outcome(pair[0], pair[1], thresholds), left_out)
         learnt: dict[str, Any] = {"weights": _weights(outcomes)} if shipped.guides else {}
-        learnt |= {"looseness": _looseness(_changed(outcomes, **learnt))}
-        outcomes = _changed(outcomes, **learnt)
+        outcomes = _loosest(_changed(outcomes, **learnt))
+        learnt["looseness"] = outcomes[0].on_target.problem.search.looseness
         trials = [trial(self.data.scheme, one.example, one.on_target) for one in outcomes]
         calibration = Calibration.of(trials, on_boundary, law, mirrored)
         return Stage(replace(shipped, **learnt), calibration), _changed(outcomes, calibration.thresholds)
@@ -98,7 +99,10 @@ class Validator:
 
 def holds_several(stage: Stage, examples: Sequence[Example]) -> bool:
     """Whether the first examples' images each hold more specimens than were labelled in them."""
-    search = replace(stage.search, poses=replace(stage.search.poses, several=True))
+    # Sizes so far apart leave only the usual one, which keeps this quick.
+    poses = replace(stage.search.settings.poses, size_step=5.0)
+    settings = replace(stage.search.settings, poses=poses, ranges=((USUAL, UNUSUAL, RARE),))
+    search = replace(stage.search, settings=settings, poses=replace(stage.search.poses, several=True))
 
     def has_more(example: Example) -> bool:
         scene = example.scene
@@ -169,9 +173,26 @@ def _errors(outcomes: list[Outcome], **changes: Any) -> Array:
     return np.array(errors)
 
 
-def _looseness(outcomes: list[Outcome]) -> float:
-    errors = np.array([np.nanmean(_errors(outcomes, looseness=looseness)) for looseness in _LOOSENESSES])
-    return _LOOSENESSES[np.flatnonzero(errors <= _LOOSE_ALLOWANCE * errors[0] + 1e-12).max()]
+def _loosest(outcomes: list[Outcome]) -> list[Outcome]:
+    """Under the loosest prior that costs hardly any accuracy, so that differences between specimens survive."""
+    most = _LOOSE_ALLOWANCE * np.nanmean(_errors(outcomes))
+    for looseness in _LOOSENESSES:
+        loose = [_finest_again(outcome) for outcome in _changed(outcomes, looseness=looseness)]
+        if np.nanmean(_errors(loose)) > most:
+            break
+        outcomes = loose
+    return outcomes
+
+
+def _finest_again(outcome: Outcome) -> Outcome:
+    example, first, result = outcome
+    if not (levels := result.problem.search.settings.loose_levels):
+        return outcome
+    state = State(*result.state[:2], result.state.observations[:-levels], result.state.matches[:-levels])
+    for _ in range(levels):
+        state = refine(result.problem._replace(scene=example.scene), state)
+    again = result._replace(state=state)
+    return Outcome(example, again if first.state is result.state else first, again)
 
 
 def _weights(outcomes: list[Outcome]) -> Array:

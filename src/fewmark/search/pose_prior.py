@@ -65,8 +65,9 @@ class PosePrior:
 
     @cached_property
     def is_steady(self) -> bool:
-        """Whether every example was turned much like the typical one."""
-        return bool(_angles(self.examples.turns, self.turn[None]).max() < 2 * self.settings.turn_step)
+        """Whether there are several examples, all turned much like the typical one."""
+        turns = self.examples.turns
+        return len(turns) > 2 and bool(_angles(turns, self.turn[None]).max() < 2 * self.settings.turn_step)
 
     @cached_property
     def outline(self) -> Array:
@@ -110,24 +111,35 @@ class PosePrior:
         fitting = [(turns, own[own * self.size < 1.5 * grid.extent]) for turns, own in pairs[range_]]
         return [scale * turn for turns, own in fitting for scale in own for turn in turns]
 
-    def cost(self, pose: Pose, points: Array, grid: Grid | None = None, box: Array | None = None) -> float:
-        """Minus the log prior, in typical scores: of turn, size and hand, and of the place in a box or on a grid."""
-        settings, scales = self.settings, self._usual_scales
-        nearest = _angles((pose.matrix / pose.scale)[None], self._usual_turns).min()
-        cost = settings.turn_cost * (nearest > 1.5 * settings.turn_step)
-        cost += settings.size_cost * (
-            not scales[0] / settings.size_step <= pose.scale <= scales[-1] * settings.size_step
+    def expected(self, grid: Grid) -> list[Pose]:
+        """The typical pose, if the examples all lay close to it in images of about this size."""
+        if not self._is_fixed or abs(math.log(grid.extent / self.examples.extents[0])) > self.settings.fixed:
+            return []
+        return [Pose(self.turn * self.scale, grid.points(self._place[0][:-1]))]
+
+    def costs(
+        self, poses: Sequence[Pose], shapes: Sequence[Array] = (), grid: Grid | None = None, box: Array | None = None
+    ) -> Array:
+        """Minus each one's log prior, in typical scores: of turn, size and hand, and of the place in a box or a grid."""
+        settings, usual = self.settings, self._usual_scales
+        matrices, centres = map(np.array, zip(*poses))
+        scales = np.linalg.norm(matrices[:, 0], axis=1)
+        nearest = _angles(matrices / scales[:, None, None], self._usual_turns).min(axis=1)
+        costs = settings.turn_cost * (nearest > 1.5 * settings.turn_step)
+        costs += settings.size_cost * (
+            (scales < usual[0] / settings.size_step) | (scales > usual[-1] * settings.size_step)
         )
-        cost += settings.mirror_cost * (self._one_handed and pose.mirrored)
+        costs += settings.mirror_cost * (self._one_handed & (np.linalg.det(matrices) < 0))
         if box is not None:
-            low, high = (bounds(points) - box) / (settings.box_slack * math.dist(*box))
+            points, slack = np.array(shapes), settings.box_slack * math.dist(*box)
+            low, high = (points.min(axis=1) - box[0]) / slack, (points.max(axis=1) - box[1]) / slack
             # People draw boxes loose, but not beside the object: being off centre soon costs more than any match earns.
-            cost += settings.box_cost * (low @ low + high @ high + ((low + high) @ (low + high) / 3) ** 2)
+            costs += settings.box_cost * (np.sum(low**2 + high**2, axis=1) + np.sum((low + high) ** 2 / 3, axis=1) ** 2)
         elif grid is not None:
             middle, spread = self._place
-            place = np.append(grid.fractions(pose.shift), math.log(pose.scale / grid.extent) / 2)
-            cost += settings.place_cost * math.log1p(np.sum(((place - middle) / spread) ** 2))
-        return float(cost)
+            places = np.column_stack([grid.fractions(centres), np.log(scales / grid.extent) / 2])
+            costs += settings.place_cost * np.log1p(np.sum(((places - middle) / spread) ** 2, axis=1))
+        return costs
 
     def has_room(self, grid: Grid, scale: float) -> bool:
         """Whether an image may well hold more specimens than one of this scale."""
@@ -137,6 +149,12 @@ class PosePrior:
     @cached_property
     def _bounds(self) -> Array:
         return bounds(self.mean @ self.turn.T)
+
+    @cached_property
+    def _is_fixed(self) -> bool:
+        places, scales, extents = self.examples.places, self.examples.scales, self.examples.extents
+        wander = np.linalg.norm(places.std(axis=0)) * extents[0] / (math.sqrt(places.shape[1]) * self.scale * self.size)
+        return bool(max(wander, np.log(scales).std(), np.ptp(np.log(extents))) < self.settings.fixed)
 
     @cached_property
     def _one_handed(self) -> bool:

@@ -41,13 +41,14 @@ def refine(problem: Problem, state: State) -> State:
     """Search at the next resolution until the points stop moving."""
     search, level, points, pose = problem.search, len(state.observations), state.points, state.pose
     finder = search.finders[level]
+    classes = search.loose_classes if len(search.finders) - level <= search.settings.loose_levels else search.classes
     guides = _weighted(search, state.observations, range(search.guides)) if level >= search.guides else []
     for remaining in reversed(range(finder.passes)):
         before, sight = points, finder.look(problem.scene, points, pose)
         for round_ in range(sight.rounds):
             seen = sight.observe(points, round_)
             together = fused([*guides, seen.times(search.weights[level])], points) if guides else seen
-            posterior = _conditioned(search, search.classes, update, pose, together, problem.pins)
+            posterior = _conditioned(search, classes, update, pose, together, problem.pins)
             points, pose = posterior.points, posterior.pose
         if remaining and rms_distance(points, before) < search.settings.converged * finder.step * pose.scale:
             break

@@ -11,11 +11,12 @@ from fewmark.finders.protocol import Candidate
 from fewmark.finders.registration import MeshDetector
 from fewmark.geometry.pose import Pose
 from fewmark.geometry.spreading import bounds
-from fewmark.search.candidates import context, distinct, given_poses, pose_cost, scans, starts
+from fewmark.search.candidates import Attempt, attempts, context, distinct, pose_costs, starts
 from fewmark.search.meshes import on_surface
 from fewmark.search.pose_prior import PosePrior
 from fewmark.search.refine import State, refine, score
 from fewmark.search.search import Problem
+from fewmark.search.settings import EXPECTED, USUAL
 
 _MOST_COST = 0.1
 """Of a typical score: the most that an unusual pose adds to what a specimen must score."""
@@ -31,8 +32,7 @@ class Result(NamedTuple):
     @property
     def rank(self) -> float:
         """The score, with what the pose and the surroundings say for or against it."""
-        cost = self.problem.thresholds.typical * pose_cost(self.problem, self.state)
-        return self.score - cost + context(self.problem, self.state)
+        return float(_ranks([self])[0])
 
     @property
     def found(self) -> bool:
@@ -47,9 +47,7 @@ class Result(NamedTuple):
         thresholds, prior = self.problem.thresholds, self.problem.search.pose_prior
         if self.score >= thresholds.convincing:
             return True
-        return self.score >= least + thresholds.typical * min(
-            prior.cost(self.state.pose, self.state.points), _MOST_COST
-        )
+        return bool(self.score >= least + thresholds.typical * min(prior.costs([self.state.pose])[0], _MOST_COST))
 
 
 def from_shape(problem: Problem, points: Array, pose: Pose) -> Result:
@@ -59,8 +57,8 @@ def from_shape(problem: Problem, points: Array, pose: Pose) -> Result:
 
 def best_fit(problem: Problem) -> Result:
     """The usual poses first, and others only while nothing convincing has been found."""
-    for widened, (best, _, _) in enumerate(_widening(problem)):
-        if _is_convincing(best, widened):
+    for best, attempt in _widening(problem):
+        if _is_convincing(best, attempt.range):
             break
     return best
 
@@ -73,12 +71,12 @@ def all_fits(problem: Problem, count: int | None = None) -> tuple[list[Result], 
     if count == 1:
         return [best_fit(problem)], True
     settings, prior = problem.search.settings, problem.search.pose_prior
-    for widened, (best, latest, candidates) in enumerate(_widening(problem)):
-        if settings.exhaustive and widened == len(settings.ranges) - 1:
-            break
+    for best, (latest, candidates, _, range_) in _widening(problem):
+        if range_ == EXPECTED or (settings.exhaustive and range_ == settings.ranges[-1][0]):
+            continue
         # A tray's specimens may lie in any pose, so one in the usual pose does not end the search.
         alone = count is None and not prior.has_room(latest.scene.grid, best.state.pose.scale)
-        if alone and _is_convincing(best, widened) and not any(_further(latest, candidates, best, False)):
+        if alone and _is_convincing(best, range_) and not any(_further(latest, candidates, best, False)):
             return [best], True
     if not (settings.exhaustive and best.found):
         return [best], False
@@ -97,7 +95,7 @@ def beam_search(problem: Problem, states: list[State], breadth: int = 1, pace: R
         states, most = [refine(problem, state) for state in states], next(survivors, 0) * breadth or 1
         if len(states) > 1:
             results = [Result(problem, one, score(problem, one)) for one in states]
-            ranks = np.array([result.rank for result in results])
+            ranks = _ranks(results)
             behind = (ranks.max() - ranks) / problem.thresholds.typical
             results = [results[index] for index in behind.argsort(kind="stable") if behind[index] <= settings.beam]
             states = list(islice(distinct((one.state for one in results), settings.same_fit * finder.step), most))
@@ -127,6 +125,12 @@ def resolve_handedness(result: Result) -> Result:
     return winner._replace(either_side=_is_close_call(winner, other if winner is result else result))
 
 
+def _ranks(results: list[Result]) -> Array:
+    problem, states = results[0].problem, [result.state for result in results]
+    support = [result.score + context(problem, result.state) for result in results]
+    return support - problem.thresholds.typical * pose_costs(problem, states)
+
+
 def _is_close_call(winner: Result, loser: Result) -> bool:
     """Whether a fit of the other hand to the same object came near winning, or lost only by the prior."""
     problem, poses = winner.problem, (winner.state.pose, loser.state.pose)
@@ -141,27 +145,36 @@ def _better(result: Result, rival: Result) -> Result:
     return rival if rival.beats(rival.problem.thresholds.least) and rival.rank > result.rank else result
 
 
-def _is_convincing(result: Result, widened: int) -> bool:
+def _is_convincing(result: Result, range_: int) -> bool:
     settings, thresholds = result.problem.search.settings, result.problem.thresholds
-    return result.score >= max(thresholds.convincing, settings.sure_when_widened * thresholds.typical * bool(widened))
+    share = {EXPECTED: settings.at_once, USUAL: 0}.get(range_, settings.sure_when_widened)
+    return result.score >= max(thresholds.convincing, share * thresholds.typical)
 
 
-def _widening(problem: Problem) -> Iterator[tuple[Result, Problem, list[Candidate]]]:
-    """After each wider range of poses: the best fit so far, the problem as it stands, and all the candidates."""
-    settings, remaining = problem.search.settings, scans(problem)
-    problem, candidates = next(remaining)
-    best = beam_search(problem, starts(problem, candidates, first=given_poses(problem, candidates)))
-    for _ in range(settings.retries):
-        if best.score < problem.thresholds.convincing:
-            best = _better(best, beam_search(problem, [State(*best.state[:2])]))
-    best = resolve_handedness(_in_any_pose(best))
-    yield best, problem, candidates
-    for problem, more in remaining:
+def _widening(problem: Problem) -> Iterator[tuple[Result, Attempt]]:
+    """After each wider range of poses: the best fit so far, and the attempt, with all the candidates so far."""
+    settings, remaining = problem.search.settings, attempts(problem)
+
+    def searched(attempt: Attempt, breadth: int = 1) -> Result:
+        return beam_search(attempt.problem, starts(*attempt[:3], breadth=breadth), breadth)
+
+    best = searched(attempt := next(remaining))
+    if attempt.range == EXPECTED and settings.retry and not _is_convincing(best, EXPECTED):
+        best = beam_search(best.problem, [State(best.state.points, best.state.pose)])
+    sure = attempt.range == EXPECTED and _is_convincing(best, EXPECTED)
+    if sure:
+        yield (best := resolve_handedness(best)), attempt
+    if attempt.range == EXPECTED:
+        attempt = next(remaining)
+        best = best if sure else max(best, searched(attempt), key=lambda result: result.rank)
+    best, candidates = best if sure else resolve_handedness(_in_any_pose(best)), attempt.candidates
+    yield best, attempt
+    for attempt in remaining:
+        more = attempt.candidates
         if more and (not candidates or more[0].strength > settings.rival * candidates[0].strength):
-            rival = beam_search(problem, starts(problem, more, settings.breadth), settings.breadth)
-            best = _better(best, resolve_handedness(rival))
+            best = _better(best, resolve_handedness(searched(attempt, settings.breadth)))
             candidates = sorted(candidates + more, key=lambda one: -one.strength)
-        yield best, problem, candidates
+        yield best, attempt._replace(candidates=candidates)
 
 
 def _in_any_pose(result: Result) -> Result:

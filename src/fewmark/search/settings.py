@@ -14,8 +14,8 @@ from fewmark.finders.heat_maps import HeatMapSettings
 from fewmark.finders.patch import PatchSettings
 from fewmark.finders.template import TemplateSettings
 
-USUAL, UNUSUAL, RARE = range(3)
-"""Ranges of poses: the examples' own, those unusual in turn or in size, and those unusual in both."""
+EXPECTED, USUAL, UNUSUAL, RARE = range(4)
+"""Ranges of poses: the one that a box or a fixed camera suggests, the examples' own, those unusual in turn or in size, and those unusual in both."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +41,8 @@ class PoseSettings:
     """For each squared slack that the object's corners lie off a box's."""
     box_slack: float = 0.1
     """Of a box's diagonal: how far off its centre, and its size, commonly are."""
+    fixed: float = 0.14
+    """Examples whose places, in diagonals, and log sizes spread by less than this come from a fixed camera."""
     room: float = 1.35
     """An image this many times wider, in objects, than any example's may hold several."""
 
@@ -55,15 +57,19 @@ class ScoreLaw:
     """Diagonals: its radius at that score."""
     lone_most: float = 1.5
     """Of that score: the highest that is believed."""
-    lone_power: float = 3.0
-    power: float = 2.5
-    """Errors grow as the score to the minus this, in models of one example and of more."""
+    lone_powers: tuple[float, ...] = (3.0, 0.0, 1.0)
+    powers: tuple[float, ...] = (2.5, 0.0, 1.0)
+    """See `Calibration`; in models of one example and of more."""
+    lone_drop: float = 0.9
+    """Of that score: how much worse than the others one of 17 landmarks may then match; one of many, a bit more."""
+    caution: float = 0.0
+    """From 0 to 1: how far a few left-out errors that are below that law are doubted."""
     chance: tuple[float, float, float, float] = (0.21, 0.6, 0.28, 0.4)
     """What a wide search scores in an unrelated image: a + b / sqrt(landmarks), and its least and most."""
     chance_growth: float = 0.06
     """Background scores rise by up to this with the number of examples; measured on foreign images."""
-    least: tuple[float, float] = (0.17, 0.32)
-    """A specimen scores at least a + b x typical, and more than chance."""
+    least: tuple[float, float, float] = (0.17, 0.32, 0.8)
+    """A specimen scores at least a + b x typical, and more than chance, but need not exceed c x typical."""
     pointed_at: float = 0.72
     """Of that least score: enough where a box or a start says that there is something."""
     convincing: tuple[float, float] = (0.75, 0.04)
@@ -89,8 +95,10 @@ class Settings:
 
     ranges: tuple[tuple[int, ...], ...] = ((USUAL,), (UNUSUAL,), (RARE,))
     """The poses of each scan. The next is made only while nothing convincing has been found."""
-    scan_box: bool = True
-    """Whether a box is scanned too, when all the examples were turned alike."""
+    at_once: float = 0.87
+    """A score that spares the scan, if a fit from the expected pose reaches it. With 0, that pose is not tried first."""
+    retry: bool = False
+    """Whether a fit that falls short of it goes on once more. Regressors may just not have arrived."""
     box_margin: float = 0.7
     """Diagonals beyond a box or a start that are read."""
     hasty: bool = False
@@ -113,18 +121,18 @@ class Settings:
     """Samples: estimates closer than this are one."""
     converged: float = 0.25
     """Samples: a level is done when a pass moves the points by less."""
-    weights: tuple[float, ...] = (0.5, 1.0, 1.0, 1.0, 1.0)
+    weights: tuple[float, ...] = (0.05, 0.3, 1.0, 1.0)
     """Of each level's observations in the answer."""
-    looseness: float = 10.0
+    looseness: float = 3.0
     """See `Search`. Left-out searches replace it."""
+    loose_levels: int = 2
+    """So many of the finest levels are searched under that looser prior too."""
     regressions: tuple[tuple[int, int, int], ...] = ()
     """In place of the patch detectors: the level, the most landmarks and the most passes of each step."""
     most_patches: float = math.inf
     """Those steps end before the one that would describe more patches than this, in all."""
     modes: int | None = None
     """Condition on only this many modes."""
-    retries: int = 0
-    """An unconvincing fit may just not have arrived; going on from it can spare a costlier search."""
     sure_when_widened: float = 0.9
     """Once the usual poses have failed, a middling match is often the right object at the wrong size."""
 
@@ -154,10 +162,22 @@ class Settings:
 def _with_fast(settings: Settings, **own: object) -> Settings:
     """The fast search keeps to the usual poses, and hands over to the thorough one if they are not convincing."""
     scores = ScoreLaw(
-        lone_typical=0.315, lone_most=1.0, chance_growth=-0.08, least=(0.0, 0.68), pointed_at=0.9, convincing=(0.0, 0.0)
+        lone_typical=0.315,
+        lone_most=1.0,
+        chance_growth=-0.08,
+        least=(0.0, 0.68, 0.8),
+        pointed_at=0.9,
+        convincing=(0.0, 0.0),
     )
-    shared = {"ranges": ((USUAL,),), "scan_box": False, "box_margin": 0.2, "hasty": True, "class_starts": False}
-    fast = replace(settings, stage="fast", scores=scores, retries=1, swap_hands=False, close_call=0.1, **shared, **own)  # type: ignore[arg-type]
+    shared = {
+        "ranges": ((USUAL,),),
+        "at_once": 0.75,
+        "retry": True,
+        "box_margin": 0.2,
+        "hasty": True,
+        "class_starts": False,
+    }
+    fast = replace(settings, stage="fast", scores=scores, swap_hands=False, close_call=0.1, **shared, **own)  # type: ignore[arg-type]
     return replace(settings, fast=fast)
 
 
@@ -165,7 +185,11 @@ _ANGLES = np.arange(8) * np.pi / 4
 _COMPASS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).astype(np.float32)
 
 PICTURES = _with_fast(
-    Settings(name="pictures", gradients=Gradients(ball(3.3, 2), _COMPASS, polarity=0.7)),
+    Settings(
+        name="pictures",
+        gradients=Gradients(ball(3.3, 2), _COMPASS, polarity=0.7),
+        scores=ScoreLaw(powers=(1.3, 1.0, 0.4), caution=0.3),
+    ),
     starts=(3, 3, 2),
     regressions=((0, 11, 1), (0, 13, 1), (1, 16, 1), (1, 22, 1), (2, 48, 1), (3, 48, 1)),
     most_patches=110,
@@ -180,6 +204,7 @@ VOLUMES = _with_fast(
             levels=(24, 40, 64, 100, 160),
             least_levels=3,
             reach=2,
+            fine_reach=2,
             first_reach=3,
             most_patches=200,
             copies=30,
@@ -196,6 +221,8 @@ VOLUMES = _with_fast(
         poses=PoseSettings(turns=2, widest=1.25),
         margin=20,
         starts=(4, 2),
+        weights=(0.5, 1.0, 1.0, 1.0, 1.0),
+        loose_levels=0,
     ),
     starts=(2, 1),
     regressions=((0, 24, 3), (1, 48, 2), (2, 100, 2)),
@@ -206,7 +233,13 @@ MESHES = replace(
     VOLUMES,
     name="meshes",
     patches=replace(VOLUMES.patches, ridge=0.06, shared=0.25, trust=30.0, gap=0.2, copies=80),
-    scores=ScoreLaw(lone_typical=0.5, lone_radius=0.05, lone_power=7.0, power=4.0, chance=(0.33, 0.0, 0.33, 0.33)),
+    scores=ScoreLaw(
+        lone_typical=0.5,
+        lone_radius=0.05,
+        lone_powers=(7.0, 0.0, 1.0),
+        powers=(4.0, 0.0, 1.0),
+        chance=(0.33, 0.0, 0.33, 0.33),
+    ),
     poses=PoseSettings(turn_cost=0.0, size_cost=0.0, place_cost=0.0),
     ranges=((USUAL, UNUSUAL, RARE),),
     box_margin=0.4,
@@ -219,8 +252,20 @@ NETWORK = replace(
     PICTURES,
     name="network",
     stage="network",
-    scores=ScoreLaw(lone_typical=0.45, chance=(0.1, 0.0, 0.1, 0.1), chance_growth=0.0, least=(0.0, 0.25)),
+    scores=ScoreLaw(
+        lone_radius=0.06,
+        lone_most=1.8,
+        lone_powers=(0.6, 1.1, 0.6),
+        powers=(0.75, 0.9, 0.5),
+        lone_drop=0.75,
+        caution=0.7,
+        chance=(0.11, 0.13, 0.135, 0.18),
+        chance_growth=0.11,
+        least=(0.0, 0.38, math.inf),
+        further=0.12,
+    ),
     ranges=((USUAL, UNUSUAL, RARE),),
+    at_once=0.0,
     rival=0.5,
     class_starts=False,
     starts=(12, 3),
@@ -229,7 +274,7 @@ NETWORK = replace(
     same_fit=1.0,
     pace=0.7,
     weights=(0.06, 0.14, 0.2, 0.3, 1.0, 1.0, 1.0),
-    looseness=3.0,
+    loose_levels=0,
     reflect=False,
     misses=1,
     fast=None,
