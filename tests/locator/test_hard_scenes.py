@@ -67,7 +67,7 @@ def test_one_example_with_its_sides_misnamed_is_named_and_not_imitated():
 @pytest.mark.parametrize("boxed", [False, True])
 def test_a_row_of_teeth_does_not_slip(boxed, fast, count):
     rng = np.random.default_rng(0)
-    locator = fewmark.train(*zip(*(teeth(rng) for _ in range(count))))
+    locator = fewmark.train(*zip(*(teeth(rng) for _ in range(count))), pretrained=False)
     for pixels, truth in (teeth(rng) for _ in range(12)):
         fit = (
             locator.locate(pixels, box=rough_box(truth, rng), fast=fast)

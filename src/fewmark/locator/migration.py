@@ -14,6 +14,7 @@ _TYPES = {
 }
 _ADDED: dict[str, dict[str, Any]] = {
     "Descriptor": {"version": 1, "polarity": 0.0, "taper": 0.0, "mix": None},
+    "Skin": {"cut": np.zeros(0, int)},
     "Curve": {"name": ""},
     "Surface": {"name": ""},
 }

@@ -138,6 +138,7 @@ _SKIN = Record(
     {
         **{"mean": Numbers("n d"), "faces": _indices("faces 3"), "shares": Numbers("faces")},
         **{"vertices": _indices("v"), "probes": _indices("k"), "neighbours": _indices("v c", "k")},
+        "cut": _indices("cut"),
     },
     gives=lambda skin: dict(zip("kvc", (len(skin.probes), *skin.neighbours.shape))),
 )

@@ -1,6 +1,6 @@
 """Whether an object is its own mirror image. If so, every example is worth two, and its sides must never swap."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import scipy
@@ -22,7 +22,7 @@ _MOST_SLIP = 0.61
 _STRAY, _MOST_STRAYS = 4.0, 0.1
 """A landmark that misses by this many times the median has no partner. This share of them may have none."""
 _MIDLINE_WIDTH, _MIDLINE_STIFFNESS = 0.2, 0.3
-_AXES = 12
+_AXES = 10
 _LEVEL = {2: 64, 3: 16}
 _LEAST_LIKENESS = {False: 0.62, True: 0.45}
 """By whether the landmarks are so many that their symmetry can hardly be chance; light from one side lowers it."""
@@ -37,13 +37,21 @@ def partners(examples: Sequence[Example], mean: Array, gradients: Gradients) -> 
 
     It is -1 for a landmark that is labelled on one side only.
     """
-    found = {tuple(order): order for order in _pairings(mean) if not _is_lopsided(examples, mean, order)}
-    scored = [(_likeness(examples[:10], mean, order, gradients), order) for order in found.values()]
-    (likeness, order), (second, _), *_ = *sorted(scored, key=lambda pair: -pair[0]), (0.0, None), (0.0, None)
+
+    def ranked(orders: Iterable[Array]) -> list[tuple[float, Array]]:
+        different = {tuple(order): order for order in orders}.values()
+        scored = [(_likeness(examples[:10], mean, order, gradients), order) for order in different]
+        return sorted(scored, key=lambda pair: -pair[0])
+
+    found = ranked(order for order in _pairings(mean) if not _is_lopsided(examples, mean, order))
     least = _LEAST_LIKENESS[len(mean) >= _MANY] if mean.shape[1] == 2 else _LEAST_LIKENESS_OF_VOLUMES
+    if not found or found[0][0] <= least:
+        return None
+    likeness, order = found[0]
     # A few landmarks may be symmetric in two ways, as shoulders and hips are, when the object is so in only one.
-    ambiguous = len(mean) < _MANY and likeness < min(second + _CLEARLY_LIKER, _CERTAIN)
-    return order if likeness > least and not ambiguous else None
+    rivals = _pairings(mean, roughly=True) if len(mean) < _MANY and likeness < _CERTAIN else ()
+    others = ranked(other for other in rivals if (other != order).mean() > 0.5)
+    return None if others and others[0][0] > likeness - _CLEARLY_LIKER else order
 
 
 def doubled(shapes: Array, order: Array) -> Array:
@@ -62,8 +70,11 @@ def _swapped(points: Array, order: Array) -> Array:
     return np.where(order[:, None] >= 0, points[..., order, :], np.nan)
 
 
-def _pairings(mean: Array) -> Iterator[Array]:
-    """Pairings under which the shape is close to its reflection in a midline, from the likeliest few axes."""
+def _pairings(mean: Array, roughly: bool = False) -> Iterator[Array]:
+    """Pairings under which the shape is close to its reflection in a midline, from the likeliest few axes.
+
+    roughly: those that are up to twice as far off too, from every axis.
+    """
     shape, same = mean / diagonal(mean), np.arange(len(mean))
     tree, knots = scipy.spatial.KDTree(shape), far_apart(shape, _MOST_ASSIGNED) if len(shape) > _MOST_ASSIGNED else same
     spacing = np.median(tree.query(shape, 2)[0][:, 1])
@@ -74,7 +85,9 @@ def _pairings(mean: Array) -> Iterator[Array]:
         return shape - 2 * np.outer(shape @ normal - midline, normal)
 
     found = []
-    for normal in sorted(mirror_normals(shape), key=lambda one: np.sum(tree.query(reflected(one))[0] ** 2))[:_AXES]:
+    for normal in sorted(mirror_normals(shape), key=lambda one: np.sum(tree.query(reflected(one))[0] ** 2))[
+        : None if roughly else _AXES
+    ]:
         # In a turned view, partners are still level with each other, but the line between the two sides bends.
         midline = np.zeros(len(shape))
         for _ in range(5):
@@ -85,9 +98,13 @@ def _pairings(mean: Array) -> Iterator[Array]:
         paired = order >= 0
         misfit = np.sqrt(np.sum((reflected(normal, midline) - others)[paired] ** 2) / paired.sum())
         mutual = len(shape) > _MOST_ASSIGNED or (order[order] == same)[paired].all()
-        if misfit < min(_MOST_MISFIT, _MOST_SLIP * spacing) and mutual and (order != same)[paired].any():
+        if (
+            misfit < (1 + roughly) * min(_MOST_MISFIT, _MOST_SLIP * spacing)
+            and mutual
+            and (order != same)[paired].any()
+        ):
             found.append((misfit, order))
-    most = 1.1 * min((misfit for misfit, _ in found), default=0) + 0.002 if len(shape) >= _MANY else np.inf
+    most = 1.1 * min((misfit for misfit, _ in found), default=0) + 0.002 if not roughly else np.inf
     return (order for misfit, order in found if misfit <= most)
 
 

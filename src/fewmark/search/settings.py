@@ -219,6 +219,7 @@ VOLUMES = _with_fast(
         ),
         template=TemplateSettings(level=20, margin=1.8, reach=6, context_level=8, context_radius=3.3),
         poses=PoseSettings(turns=2, widest=1.25),
+        scores=ScoreLaw(chance=(0.21, 0.6, 0.24, 0.4)),  # a dense surface scores about 0.2 in a foreign volume
         margin=20,
         starts=(4, 2),
         weights=(0.5, 1.0, 1.0, 1.0, 1.0),
@@ -239,8 +240,9 @@ MESHES = replace(
         lone_powers=(7.0, 0.0, 1.0),
         powers=(4.0, 0.0, 1.0),
         chance=(0.33, 0.0, 0.33, 0.33),
+        chance_growth=0.0,
     ),
-    poses=PoseSettings(turn_cost=0.0, size_cost=0.0, place_cost=0.0),
+    poses=PoseSettings(turn_cost=0.0, size_cost=0.0, place_cost=0.0, mirror_cost=0.05),
     ranges=((USUAL, UNUSUAL, RARE),),
     box_margin=0.4,
     reflect=False,
