@@ -50,3 +50,44 @@ def test_turned_and_mirrored_hands_are_found_and_wings_are_not(shared):
         (fit,) = locator.locate_all(pixels)
         assert error(fit.points, pose(specimen.points)) < 1.5 and fit.mirrored == number % 2
     assert locator.locate_all(split(shared, "flywing")[1][0].image) == []
+
+
+def errors_of(locator, specimens):
+    fits = [locator.locate(one.image) for one in specimens]
+    return np.array([error(fit.guess, one.points) for fit, one in zip(fits, specimens)]), fits
+
+
+def test_unlabelled_hands_improve_a_model_of_one(shared):
+    pool, test = split(shared, "imm-hands")
+    plain, wiser = (
+        fewmark.train(pool[:1], pretrained=False, unlabelled=more) for more in ([], [one.image for one in pool[1:]])
+    )
+    assert errors_of(wiser, test)[0].mean() < 0.9 * errors_of(plain, test)[0].mean()
+
+
+def test_wild_fish_need_the_network_and_are_found_with_it(shared, weights):
+    pool, test = split(shared, "cichlids")
+    locator = fewmark.train(pool[:3])
+    errors, fits = errors_of(locator, test)
+    assert locator.pretrained and errors.max() < 5 and errors.mean() < 2.65
+    assert 1 / 1.5 < locator.expected_error / errors.mean() < 1.5
+    assert 3 < sum(fit.mirrored for fit in fits) < 10
+    assert [len(locator.locate_all(one.image)) for one in (*test[:3], split(shared, "trilobites")[0][0])] == [
+        1,
+        1,
+        1,
+        0,
+    ]
+
+
+def test_shoulders_are_not_taken_for_the_mirror_image_of_hips(shared):
+    assert fewmark.train(split(shared, "salamanders")[0], pretrained=False).patches.search.poses.mirror
+
+
+def test_a_wing_landmark_that_a_black_box_draws_away_is_not_ok(shared):
+    pool, test = split(shared, "flywing")
+    locator = fewmark.train(pool[:10])
+    for landmark, specimen in enumerate(test[:12]):
+        pixels, (x, y) = read_image(specimen.image).grey.copy(), specimen.points[landmark].astype(int)
+        pixels[max(y - 40, 0) : y + 40, max(x - 40, 0) : x + 40] = 0
+        assert locator.locate(pixels).doubtful[landmark]

@@ -1,6 +1,7 @@
 """`ok` must mean right."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -23,7 +24,7 @@ def test_the_tolerance_is_absolute_in_any_unit(locator, unseen):
     pixels = unseen[0][0]
     fit = locator.locate(pixels)
     assert (fit.status, fit.reason, set(fit.reasons)) == ("ok", "", {""})
-    for share, status in (2, "ok"), (0.5, "check"):
+    for share, status in (2, "ok"), (0.2, "check"):
         pixels_off = share * fit.radius.mean()
         for tolerance, scale in (
             (f"{100 * pixels_off / fit.size}%", None),
@@ -134,9 +135,13 @@ def example(pixels, points):
 def test_a_landmark_on_one_side_only_gets_no_partner(unseen):
     rng = np.random.default_rng(2)
     faces = [mask_face(rng) for _ in range(5)]
-    faces = [(pixels, np.vstack([points, 0.7 * points[11] + 0.3 * points[7]])) for pixels, points in faces]
+    between = [(0, 1), (5, 6), (3, 10), (8, 10), (0, 3), (5, 8), (2, 10), (7, 10), (4, 9)]
+    faces = [
+        (pixels, np.vstack([points, 0.7 * points[11] + 0.3 * points[7], points[np.array(between)].mean(axis=1)]))
+        for pixels, points in faces
+    ]
     order = symmetry.partners(*example(*faces[0]), PICTURES.gradients)
-    assert order.tolist() == [5, 6, 7, 8, 9, 0, 1, 2, 3, 4, 10, 11, -1]
+    assert order[:13].tolist() == [5, 6, 7, 8, 9, 0, 1, 2, 3, 4, 10, 11, -1]
     locator = fewmark.train(*zip(*faces[:4]))
     assert np.linalg.norm(locator.locate(faces[4][0]).points - faces[4][1], axis=1)[[11, 12]].max() < 3
 
@@ -144,7 +149,7 @@ def test_a_landmark_on_one_side_only_gets_no_partner(unseen):
 def test_symmetry_is_seen_in_a_dense_outline():
     pixels, points = mask_face(np.random.default_rng(0))
     corners = np.array([points[3], points[10], points[8], points[3] + points[8] - points[10], points[3]])
-    outline = np.concatenate([np.linspace(*ends, 150, endpoint=False) for ends in zip(corners, corners[1:])])
+    outline = np.concatenate([np.linspace(*ends, 150, endpoint=False) for ends in pairwise(corners)])
     order = symmetry.partners(*example(pixels, outline), PICTURES.gradients)
     assert abs(order[40] - 260) < 8
 

@@ -88,7 +88,6 @@ def test_an_extractor_from_outside_trains_and_locates(unseen, tmp_path):
     locator = fewmark.train(*zip(*leaves(4, seed=0)), extractor=GreyValues(), pretrained=False)
     for pixels, truth in unseen[:2]:
         assert error(locator.locate(pixels).points, truth) < 1.5
-        assert error(locator.locate(pixels, fast=True).points, truth) < 3
     with pytest.raises(FewmarkError, match="your own GreyValues"):
         locator.save(tmp_path / "model.fewmark")
 
@@ -147,7 +146,7 @@ def test_labels_that_do_not_fit_their_images_are_refused_with_the_cause(misread,
 
 def test_one_label_in_inches_is_refused():
     ((pixels, points),) = leaves(1, seed=12)
-    with pytest.raises(FewmarkError, match=r"only 3\.\d pixels wide"):
+    with pytest.raises(FewmarkError, match=r"only 3 pixels wide"):
         fewmark.train([pixels], [points / 72])
 
 

@@ -65,9 +65,12 @@ def _slopes(grey: Array, strides: Array, reach: np.uint64, count: np.uint64, wor
         ahead, behind = reach + strides[axis], reach - strides[axis]
         for at in range(whole(count)):
             work[axis, at] = _f(0.5) * (grey[at + ahead] - grey[at + behind])
-    cut, depth = (CUT, _f(0)) if len(strides) == 2 else (_f(0), _f(1))
+    if len(strides) == 2:
+        for at in range(whole(count)):
+            work[2, at] = 0
+    cut = CUT if len(strides) == 2 else _f(0)
     for at in range(whole(count)):
-        x, y, z = work[0, at], work[1, at], depth * work[2, at]
+        x, y, z = work[0, at], work[1, at], work[2, at]
         slope = np.sqrt(x * x + y * y + z * z)
         weight = _f(1) / np.sqrt(slope + _FLOOR)
         work[0, at], work[1, at], work[2, at], work[3, at] = x * weight, y * weight, z * weight, cut * slope * weight

@@ -58,18 +58,18 @@ class Dino(Extractor):
         return tones[np.asarray(crop if self.colour else crop.convert("L").convert("RGB"))]
 
 
-def network() -> "_Network":
+def network() -> "Network":
     """Loaded, and if need be fetched, on first use. Raises WeightsError."""
     with _LOADING:
         return _loaded()
 
 
 @cache
-def _loaded() -> "_Network":
-    return _Network(read_weights())
+def _loaded() -> "Network":
+    return Network(read_weights())
 
 
-class _Network:
+class Network:
     def __init__(self, weights: dict[str, Array], quantised: bool = True) -> None:
         import onnxruntime
 

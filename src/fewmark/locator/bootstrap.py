@@ -9,6 +9,7 @@ import numpy as np
 from fewmark.errors import FewmarkError
 from fewmark.features.scene import Mix, Pixels
 from fewmark.locator import status
+from fewmark.locator.calibration import Calibration
 from fewmark.locator.examples import TrainingSet
 from fewmark.locator.fit import Fit
 from fewmark.locator.locator import Locator, Stage
@@ -21,8 +22,8 @@ _SHARE = 0.45
 """Of the images that are searched, how many are adopted."""
 _MEAN_IN_RADII = 0.55
 """A fit's usual mean error, as a share of its mean radius."""
-_KEPT_ERROR = 0.7
-"""Of the adopted fits' error, how much the model that learns from them all still has."""
+_LABEL_RADIUS = 0.025
+"""Diagonals. The adopted fits' errors partly cancel: what stays is the geometric mean of their radius and this."""
 _ELASTIC = 0.5
 """Fits vary less than real shapes do, so the model keeps this share of the elasticity that the labels alone gave."""
 Trainer = Callable[[TrainingSet], tuple[Locator, list[Outcome]]]
@@ -49,12 +50,16 @@ def bootstrapped(
     expected = _MEAN_IN_RADII * np.median([_radius(fit) for fit, _ in fits])
     if check > expected:
         return replace(locator, notes=(*locator.notes, "Learning from the unlabelled images did not help."))
-    label_error = _KEPT_ERROR * float(np.mean([_radius(fit) for fit, _ in adopted]))
+    label_error = float(np.sqrt(_LABEL_RADIUS * np.mean([_radius(fit) for fit, _ in adopted])))
+
+    def tempered(new: Stage, old: Stage) -> Stage:
+        return Stage(new.search, _tempered(new.calibration, old.calibration, label_error))
+
     return replace(
         locator,
-        patches=_tempered(wiser.patches, locator.patches, label_error),
-        fast_calibration=replace(wiser.fast_calibration, label_error=label_error),
-        network=wiser.network and locator.network and _tempered(wiser.network, locator.network, label_error),
+        patches=tempered(wiser.patches, locator.patches),
+        fast_calibration=_tempered(wiser.fast_calibration, locator.fast_calibration, label_error),
+        network=wiser.network and locator.network and tempered(wiser.network, locator.network),
         notes=(*locator.notes, f"Also learnt from its own surest fits, in {len(adopted)} of the unlabelled images."),
     )
 
@@ -85,9 +90,9 @@ def _with_adopted(data: TrainingSet, adopted: list[tuple[Fit, Any]], mix: Mix) -
     return replace(more, labelled=len(data.examples))
 
 
-def _tempered(stage: Stage, before: Stage, label_error: float) -> Stage:
-    """The adopted images were the easiest, so their scores do not say what a hard one must reach."""
-    old, new = before.calibration.thresholds, stage.calibration.thresholds
-    least = min(new.least, 1.2 * old.least)
-    thresholds = new._replace(least=least, least_pointed_at=new.least_pointed_at * least / new.least)
-    return Stage(stage.search, replace(stage.calibration, thresholds=thresholds, label_error=label_error))
+def _tempered(new: Calibration, old: Calibration, label_error: float) -> Calibration:
+    """The adopted fits hide their own errors. They were the easiest too, so a hard image may score far less."""
+    least = min(new.thresholds.least, 1.2 * old.thresholds.least)
+    pointed_at = new.thresholds.least_pointed_at * least / new.thresholds.least
+    thresholds = new.thresholds._replace(least=least, least_pointed_at=pointed_at)
+    return replace(new, thresholds=thresholds, radii=np.hypot(new.radii, label_error), mean_error=old.mean_error)

@@ -53,7 +53,7 @@ def build_searches(data: TrainingSet, settings: Settings, choices: Choices, run:
     mirror, rigid, searches = choices.mirror and not data.twins, not data.model.gaussian.scaling, []
     for fold, detector, finders in zip([None, *range(folds)], detectors, zip(*reversed(finest_first))):
         model = data.model if fold is None else data.model_without(fold)
-        poses = ExamplePoses.of(data.as_seen(fold), mirror, rigid)
+        poses = ExamplePoses.of(data.as_seen(fold), mirror, rigid, settings.poses)
         searches.append(Search(settings, model, poses, detector, finders, weights))
     return searches
 

@@ -23,10 +23,16 @@ _LONE_COUNT, _BEST_SCORE = 68, 0.65
 """The law of one example is for this many landmarks. For others, scores from chance to the best are stretched."""
 _MATCH_FLOOR = 0.15
 """Added to a match before it is compared with the usual one, since near 0 it is all noise."""
-_LEAST_DROP, _RARE_DROP = 0.22, 1.7
-"""A landmark may be covered if its match falls by the first, in typical scores, and by the second times a usual fall."""
+_LEAST_DROP, _LEAST_STRAIN = 0.22, 0.02
+"""The least fall in a match, in typical scores, and the least strain, that suggest that a landmark is covered."""
+_SELDOM = 1.7
+"""Times what four in five left-out fits stay below."""
 _OFTEN_MISSING, _MISSING_DROP = 0.2, 0.4
 """A landmark that this share of the examples lack must show itself: its match may fall by only this share."""
+_USUAL_SHARE, _SHARE_SPREAD = 0.5, 0.4
+"""A fit's mean error over its mean radius: the median, and the deviation of its logarithm."""
+_VERY_LIKELY = 1.2
+"""Deviations. The most doubtful `ok` fit is then within the tolerance nine times in ten, and the others more often."""
 _LEAST_RADIUS = 5e-4
 _ACROSS = 0.5
 """The usual share of a boundary point's error that lies across the boundary."""
@@ -42,6 +48,8 @@ class Signs(NamedTuple):
     matches: Array
     """(n,), NaN where no finder looked."""
     score: float
+    strains: Array
+    """(n,) how far each landmark lies from where the shape model, given them all, would put it."""
 
 
 class Trial(NamedTuple):
@@ -64,7 +72,8 @@ class Calibration:
     powers: tuple[float, ...]
     """Radii grow as the score and the match to the minus the first two, and as the spread to the third."""
     offset: float
-    """Added to a score, and to the typical one, before their ratio is taken."""
+    reference: float
+    """A score counts as (score + offset) / reference."""
     most: float
     """The highest such ratio that is believed."""
     spreads: Array | None
@@ -72,8 +81,10 @@ class Calibration:
     """(n,) each, of a typical fit. With one example, spreads are only compared with each other."""
     match_drop: Array
     """(n,) how far each landmark's match may fall below its usual, in typical scores."""
-    label_error: float = 0.0
-    """The radius of the examples' own points, where they were found and not labelled."""
+    mean_error: float
+    """Of a fit's mean radius: its mean error is very likely less."""
+    strain: float = 1.0
+    """A landmark that is strained further than this needs only half that drop."""
 
     @classmethod
     def lone(cls, on_boundary: Array, law: ScoreLaw) -> "Calibration":
@@ -81,14 +92,16 @@ class Calibration:
         count, typical = len(on_boundary), law.lone_typical
         stretch = (_BEST_SCORE - chance(law, _LONE_COUNT)) / (_BEST_SCORE - chance(law, count))
         offset, ones = _BEST_SCORE / stretch - _BEST_SCORE, np.ones(count)
-        radii = law.lone_radius * (typical / stretch / (typical + offset)) ** sum(law.lone_powers[:2]) * ones
+        radii = law.lone_radius * ones
         common = (
             law.lone_powers,
             offset,
+            typical / stretch,
             law.lone_most,
             None,
             typical * ones,
             law.lone_drop * (count / 17) ** 0.12 * ones,
+            _mean_error(np.zeros(0)),
         )
         return cls(thresholds(law, count, 0, typical, 0.0), radii, np.where(on_boundary, _ACROSS, 1.0), *common)
 
@@ -99,7 +112,7 @@ class Calibration:
         if not trials:
             return lone
         distances, across = (np.array(part) for part in list(zip(*trials))[:2])
-        spreads, matches, scores = (np.array(part) for part in zip(*(trial.signs for trial in trials)))
+        spreads, matches, scores, strains = (np.array(part) for part in zip(*(trial.signs for trial in trials)))
         typical, known, ones = max(float(np.median(scores)), 0.05), ~np.isnan(distances), np.ones(count)
         limits, often_missing = (
             thresholds(law, count, len(trials), typical, mirrored),
@@ -107,24 +120,29 @@ class Calibration:
         )
         usual = _usual(np.where(known, matches, np.nan))
         usual = np.maximum(usual, 0.8 * typical * often_missing)
-        unit = cls(limits, ones, ones, law.powers, 0.0, 1.5, np.median(spreads, 0), usual, ones)
+        unit = cls(limits, ones, ones, law.powers, 0.0, typical, 1.5, np.median(spreads, 0), usual, ones, 1.0)
         radii = _covering(distances / [unit.radius(trial.signs) for trial in trials])
-        # A few trials can all go wrong, or all right, by chance. They may not stray far from what is known without them.
-        expected = lone.radius(Signs(ones, typical * ones, typical)).mean() / max(radii.mean(), _LEAST_RADIUS)
+        # A few trials can all go wrong, or all right, by chance, so they are drawn towards the law.
+        expected = lone.radius(Signs(ones, typical * ones, typical, 0 * ones)).mean() / max(radii.mean(), _LEAST_RADIUS)
         radii *= expected ** (min(3 / (len(trials) + 1), 1) ** 2 * (1 if expected < 1 else law.caution))
-        drop = _allowed(np.where(known, [unit.drops(trial.signs) for trial in trials], np.nan))
+        drop = _seldom(np.where(known, [unit.drops(trial.signs) for trial in trials], np.nan), _LEAST_DROP)
         drop = np.where(often_missing, np.minimum(drop, _MISSING_DROP * usual / typical), drop)
         share = np.nansum(across[:, on_boundary]) / max(np.nansum(distances[:, on_boundary]), 1e-12)
-        return replace(unit, radii=radii.clip(_LEAST_RADIUS), across=np.where(on_boundary, share, 1.0), match_drop=drop)
+        own = replace(unit, radii=radii.clip(_LEAST_RADIUS), across=np.where(on_boundary, share, 1.0), match_drop=drop)
+        counted = np.where(
+            known, [own.radius(trial.signs) * own.counted(trial.signs.score) for trial in trials], np.nan
+        )
+        shares = np.nansum(across, axis=1) / (np.nansum(counted, axis=1) + 1e-12)
+        return replace(own, mean_error=_mean_error(shares), strain=_seldom(strains, _LEAST_STRAIN))
 
     def radius(self, signs: Signs) -> Array:
         """(n,) the distance within which nine in ten true positions lie."""
-        score = min(max((signs.score + self.offset) / (self.thresholds.typical + self.offset), 0.4), self.most)
+        score = min(max((signs.score + self.offset) / self.reference, 0.4), self.most)
         match = (np.maximum(signs.matches, 0) + _MATCH_FLOOR) / (np.maximum(self.matches, 0) + _MATCH_FLOOR)
         match = np.where(np.isnan(match), score, np.minimum(match, self.most))
         spread = signs.spreads / (signs.spreads.mean() if self.spreads is None else self.spreads)
         of_score, of_match, of_spread = self.powers
-        return np.hypot(self.radii * score**-of_score * match**-of_match * spread**of_spread, self.label_error)
+        return self.radii * score**-of_score * match**-of_match * spread**of_spread
 
     def counted(self, score: float) -> Array:
         """(n,) the share of each radius that counts towards the tolerance, in a fit with this score."""
@@ -133,12 +151,12 @@ class Calibration:
     def score_for(self, radius: float) -> float:
         """The score at which a usual fit has this mean radius; infinite if it never has."""
         ratio = (self.radii.mean() / radius) ** (1 / sum(self.powers[:2]))
-        return ratio * (self.thresholds.typical + self.offset) - self.offset if ratio <= self.most else np.inf
+        return ratio * self.reference - self.offset if ratio <= self.most else np.inf
 
     def drops(self, signs: Signs) -> Array:
         """(n,) above 1 where a landmark matches much worse than the others lead one to expect."""
         typical = self.thresholds.typical
-        allowed = max(typical, signs.score) * self.match_drop
+        allowed = max(typical, signs.score) * self.match_drop / (1 + (signs.strains > self.strain))
         return np.nan_to_num(self.matches * signs.score / typical - signs.matches) / allowed
 
 
@@ -162,16 +180,24 @@ def chance(law: ScoreLaw, count: int) -> float:
     return min(max(base + rise / count**0.5, least), most)
 
 
+def _mean_error(shares: Array) -> float:
+    """A bound on (m,) mean errors over mean radii. They are log-normal, and drawn towards the usual ones."""
+    logs, count = np.log(shares.clip(0.1)), len(shares)
+    middle = (logs.sum() + _POOLING * np.log(_USUAL_SHARE)) / (count + _POOLING)
+    variance = (np.sum((logs - middle) ** 2) + _POOLING * _SHARE_SPREAD**2) / (count + _POOLING)
+    return float(np.exp(middle + _VERY_LIKELY * np.sqrt(variance * (1 + 1 / (count + 2)))))
+
+
 def _usual(matches: Array) -> Array:
     """(n,) the mean of each landmark's (m, n) matches, drawn a little towards that of all. NaN stands for none."""
     known = ~np.isnan(matches)
     return (np.nansum(matches, axis=0) + np.nansum(matches) / max(known.sum(), 1) / 2) / (known.sum(axis=0) + 0.5)
 
 
-def _allowed(drops: Array) -> float:
-    """A drop that seldom comes to any landmark of a fit, from (m, n) left-out ones."""
-    usual = float(np.quantile(np.nan_to_num(drops).max(axis=1), 0.8))
-    return max(_RARE_DROP * usual, _LEAST_DROP) * (1 + (3 / len(drops)) ** 2)
+def _seldom(values: Array, least: float) -> float:
+    """A value that any landmark of a fit seldom reaches, from (m, n) left-out ones."""
+    usual = float(np.quantile(np.nan_to_num(values).max(axis=1), 0.8))
+    return max(_SELDOM * usual, least) * (1 + (3 / len(values)) ** 2)
 
 
 def _covering(errors: Array) -> Array:

@@ -18,11 +18,11 @@ from fewmark.locator import status
 from fewmark.locator.calibration import Calibration, Signs
 from fewmark.search.refine import Footing, conclude
 from fewmark.search.select import Result
-from fewmark.shape.condition import Posterior
+from fewmark.shape.condition import Gaussian, Posterior, update
 
 _PREDICTED: Source = "predicted"
-_MEAN_ERROR = 0.9
-"""Of a fit's mean radius: its mean error is very likely less."""
+_SLACK = 0.03
+"""Diagonals: how loosely the shape model follows a fit, when it says where each landmark should be."""
 _WIDE = 4.0
 """Tolerances: one landmark's radius beyond this is doubtful."""
 _EDGE = 0.005
@@ -38,6 +38,7 @@ class Evidence(NamedTuple):
     score: float
     either_side: bool
     grid: Grid
+    prior: Gaussian
     size: float
     """The diagonal of the mean shape; times a pose's scale, that of the object."""
     footing: Footing | None = None
@@ -48,15 +49,19 @@ class Evidence(NamedTuple):
         seen, posterior = conclude(search, state, result.problem.pins)
         matches, grid = state.matches[: search.guides or None], result.problem.scene.grid
         size = search.pose_prior.size
-        return cls(seen, matches, result.score, result.either_side, grid, size, state.footing), posterior
+        return cls(
+            seen, matches, result.score, result.either_side, grid, search.model.gaussian, size, state.footing
+        ), posterior
 
-    def signs(self, pose: Pose, covariances: Array) -> Signs:
-        levels = np.array(self.matches)
+    def signs(self, posterior: Posterior, covariances: Array) -> Signs:
+        levels, points, size = np.array(self.matches), posterior.points, self.size * posterior.pose.scale
         seen = ~np.isnan(levels)
         matches = np.where(seen, levels, 0).sum(axis=0) / np.where(seen.any(axis=0), seen.sum(axis=0), np.nan)
         # Rounding can leave a pinned point's variance just below zero.
-        spreads = np.sqrt(covariances.trace(axis1=1, axis2=2).clip(0)) / (self.size * pose.scale)
-        return Signs(np.maximum(spreads, 1e-9), matches, self.score)
+        spreads = np.sqrt(covariances.trace(axis1=1, axis2=2).clip(0)) / size
+        slack = np.tile(np.eye(points.shape[1]) / (_SLACK * size) ** 2, (len(points), 1, 1))
+        strains = np.linalg.norm(update(self.prior, posterior.pose, points, slack).points - points, axis=1) / size
+        return Signs(np.maximum(spreads, 1e-9), matches, self.score, strains)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -176,7 +181,7 @@ class Fit:
 
     @cached_property
     def _signs(self) -> Signs:
-        return self.evidence.signs(self.pose, self._covariances)
+        return self.evidence.signs(self.posterior, self._covariances)
 
     @cached_property
     def _free(self) -> Array | bool:
@@ -207,7 +212,7 @@ class Fit:
             status.OUTSIDE: 1.01 * outside,
             status.HIDDEN: self.calibration.drops(self._signs),
             status.SIDE: 1.5 * self.evidence.either_side * ones,
-            status.IMPRECISE: _MEAN_ERROR * radii.mean() * ones,
+            status.IMPRECISE: self.calibration.mean_error * radii.mean() * ones,
             status.UNCERTAIN: radii / _WIDE,
         }
         return {name: values * self._free for name, values in doubts.items()}

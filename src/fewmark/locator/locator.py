@@ -1,9 +1,9 @@
 """A trained model: it finds its landmarks in new images."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -30,6 +30,8 @@ Pins = Mapping[Any, ArrayLike]
 
 _PRECISE = 0.02
 """Diagonals: where patches reach this mean radius, the network has nothing to add."""
+_PATCHES_CAUTION = 1.7
+"""Patches are the more easily fooled, so their fit replaces the network's only with radii this many times smaller."""
 _THICKNESS = 0.55
 """Of a region's volume over its surface: a boundary that is this far off, on average, has a Dice of about 0.7."""
 
@@ -104,11 +106,13 @@ class Locator:
         scene, stretch = self._opened(image)
         if stretch is not None:
             corners, points, pins = (None if given is None else given * stretch for given in (corners, points, pins))
-        for problem in self._problems(scene, fast, corners, pins):
-            result = select.best_fit(problem) if points is None else select.from_shape(problem, *self._posed(points))
-            if self.settles(result):
-                break
-        return self.fit_of(result, stretch)
+
+        def best(problem: Problem) -> tuple[list[select.Result], bool]:
+            return [
+                select.best_fit(problem) if points is None else select.from_shape(problem, *self._posed(points))
+            ], True
+
+        return self.fit_of(self._in_stages(best, scene, fast, corners, pins)[0], stretch)
 
     def locate_all(self, image: Any, *, fast: bool = False, specimens: int | None = None) -> list[Fit]:
         """Every convincing specimen in an image, best first. The list may be empty.
@@ -118,10 +122,7 @@ class Locator:
         if specimens is not None and specimens < 1:
             raise FewmarkError(f"The number of specimens must be 1 or more, not {specimens}.")
         scene, stretch = self._opened(image)
-        for problem in self._problems(scene, fast):
-            results, complete = select.all_fits(problem, specimens)
-            if complete and self.settles(results[0]):
-                break
+        results = self._in_stages(partial(select.all_fits, count=specimens), scene, fast)
         return [self.fit_of(result, stretch) for result in results] if results[0].found else []
 
     def refit(self, fit: Fit, pinned: Pins | None) -> Fit:
@@ -195,12 +196,30 @@ class Locator:
         source = reading.opened(image, self.dimensions, self.patches.search.settings, self.square_pixels)
         return Scene(source), source.stretch
 
-    def _problems(
-        self, scene: Scene, fast: bool, box: Array | None = None, pins: Array | None = None
-    ) -> Iterator[Problem]:
+    def _in_stages(
+        self,
+        find: Callable[[Problem], tuple[list[select.Result], bool]],
+        scene: Scene,
+        fast: bool,
+        box: Array | None = None,
+        pins: Array | None = None,
+    ) -> list[select.Result]:
+        """What the first stage to settle the matter finds. `find` also says whether it has missed nothing."""
+        tried = {}
         for name, (search, calibration) in self.stages.items():
             if (fast or name != "fast") and self._floors[name] < math.inf:
-                yield Problem(search, calibration.thresholds, scene, box, pins)
+                results, complete = find(Problem(search, calibration.thresholds, scene, box, pins))
+                tried[name] = results
+                if complete and self.settles(results[0]):
+                    break
+        if "network" in tried and "patches" in tried and results[0].found:
+            own, other = (self.fit_of(tried[name][0]) for name in ("network", "patches"))
+            if (
+                other.status == "ok"
+                and _PATCHES_CAUTION * other.radius.mean() / other.size < own.radius.mean() / own.size
+            ):
+                return tried["patches"]
+        return results
 
     @cached_property
     def _floors(self) -> dict[str, float]:

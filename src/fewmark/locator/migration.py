@@ -25,10 +25,12 @@ def from_format_1(content: Any) -> dict[str, Any]:
     searcher = old["searcher"]
     habits, finders, (count, dimensions) = searcher["habits"], searcher["finders"], searcher["model"]["mean"].shape
     settings = PICTURES if dimensions == 2 else VOLUMES
+    mirrored, typical = old["calibration"]["mirrored"], old["calibration"]["typical"]
+    asymmetry = max(1 - mirrored / typical, 0) if mirrored else 0.0
     search = {
         "settings": settings.name,
         "shape_model": searcher["model"],
-        "poses": habits | {"mirror": not habits["symmetric"], "several": False},
+        "poses": habits | {"mirror": not habits["symmetric"], "several": False, "fixed": False, "asymmetry": asymmetry},
         "detector": {"type": "template", "template": searcher["scanner"], "surroundings": searcher["context"]},
         "finders": finders,
         "weights": np.outer(searcher["schedule"]["weights"][: len(finders)], np.ones(count)),
@@ -61,4 +63,15 @@ def _calibration(old: dict[str, Any], law: ScoreLaw) -> dict[str, Any]:
         return CALIBRATION.write(Calibration.lone(ones < 0, law))
     limits = thresholds(law, len(ones), old["trials"], old["typical"], old["mirrored"])._asdict()
     added = {"thresholds": limits, "across": ones, "match_drop": old["dent"] * ones}
-    return old | added | {"powers": [2.5, 0.0, 1.0], "offset": 0.0, "most": 1.5, "label_error": 0.0}
+    return (
+        old
+        | added
+        | {
+            "powers": [2.5, 0.0, 1.0],
+            "offset": 0.0,
+            "reference": old["typical"],
+            "strain": 1.0,
+            "most": 1.5,
+            "mean_error": 0.9,
+        }
+    )

@@ -50,7 +50,7 @@ _SCALED = (
 
 
 def check_fit(labels: Labels, mix: Mix) -> list[str]:
-    """Raises FewmarkError, with the cause, if another reading is clearly the true one. Gives notes on a lesser doubt."""
+    """Raises FewmarkError, with the cause, if another reading is clearly true. Gives notes on a lesser doubt."""
     complete = np.argsort(np.isnan(labels.shapes).sum(axis=(1, 2)), kind="stable")[:_EXAMPLES]
     shapes, images = labels.shapes[complete], [labels.images[index] for index in complete]
     shapes = shapes[:, ~np.isnan(shapes).any(axis=(0, 2))]

@@ -79,8 +79,8 @@ def scene_and_shape(labels: Labels, settings: Settings, mix: Mix, index: int) ->
     pixels = np.linalg.norm(np.ptp(known @ scene.grid.to_index[:, :-1].T, axis=0))
     if pixels < _LEAST_SIZE[shape.shape[1]]:
         raise FewmarkError(
-            f"{who} is only {pixels:.2g} pixels wide. Give the labels in the image's pixels, not in millimetres, inches "
-            "or fractions of its sides."
+            f"{who} is only {pixels:.2g} pixels wide. Give the labels in the image's pixels, not in millimetres, "
+            "inches or fractions of its sides."
         )
     return scene, shape
 

@@ -200,7 +200,9 @@ _SEARCH = Record(
     {
         "settings": Named(NAMED),
         "shape_model:model": _SHAPE_MODEL,
-        "poses": Record(ExamplePoses, {**_POSES, "mirror": FLAG, "rigid": FLAG, "several": FLAG}),
+        "poses": Record(
+            ExamplePoses, {**_POSES, "mirror": FLAG, "rigid": FLAG, "several": FLAG, "fixed": FLAG, "asymmetry": NUMBER}
+        ),
         "detector": OneOf(_DETECTORS),
         "finders": Many(OneOf(_FINDERS)),
         **{"weights": Numbers("levels n"), "looseness": NUMBER, "guides": WHOLE},
@@ -213,7 +215,11 @@ CALIBRATION = Record(
     {
         "thresholds": Record(ScoreThresholds, _THRESHOLDS),
         **dict.fromkeys(("radii", "across", "matches", "match_drop"), Numbers("n")),
-        **{"spreads": Maybe(Numbers("n")), "powers": Many(NUMBER), **_numbers("offset", "most", "label_error")},
+        **{
+            "spreads": Maybe(Numbers("n")),
+            "powers": Many(NUMBER),
+            **_numbers("strain", "offset", "reference", "most", "mean_error"),
+        },
     },
 )
 _STAGE = Record(Stage, {"search": _SEARCH, "calibration": CALIBRATION})

@@ -19,7 +19,7 @@ _MOST_MISFIT = 0.026
 """Of the diagonal, between the mean shape and its mirror image."""
 _MOST_SLIP = 0.61
 """The same, in spacings of the landmarks. Beyond it, points have been paired with their partner's neighbours."""
-_STRAY, _MOST_STRAYS = 4.0, 0.1
+_STRAY, _MOST_STRAYS = 4.0, 0.05
 """A landmark that misses by this many times the median has no partner. This share of them may have none."""
 _MIDLINE_WIDTH, _MIDLINE_STIFFNESS = 0.2, 0.3
 _AXES = 10
@@ -98,6 +98,7 @@ def _pairings(mean: Array, roughly: bool = False) -> Iterator[Array]:
         paired = order >= 0
         misfit = np.sqrt(np.sum((reflected(normal, midline) - others)[paired] ** 2) / paired.sum())
         mutual = len(shape) > _MOST_ASSIGNED or (order[order] == same)[paired].all()
+        mutual &= paired.mean() >= 1 - _MOST_STRAYS
         if (
             misfit < (1 + roughly) * min(_MOST_MISFIT, _MOST_SLIP * spacing)
             and mutual
@@ -117,9 +118,13 @@ def _matched(reflection: Array, tree: "scipy.spatial.KDTree") -> Array:
         nearest[kept] = kept[
             scipy.optimize.linear_sum_assignment(square_distances(reflection[kept], tree.data[kept]))[1]
         ]
-    order = np.full(len(gaps), -1)
+    order, same = np.full(len(gaps), -1), np.arange(len(gaps))
     order[kept] = nearest[kept]
-    return order
+    # One on the midline is its own partner, however well a lone neighbour would do as that.
+    own, other = (np.linalg.norm(reflection - tree.data[places], axis=1) for places in (same, order))
+    misled = (order >= 0) & (other > np.maximum(3 * own, max(2 * np.median(gaps), _MOST_MISFIT)))
+    order[np.isin(order, same[misled])] = -1
+    return np.where(misled, same, order)
 
 
 def _is_lopsided(examples: Sequence[Example], mean: Array, order: Array) -> bool:

@@ -15,7 +15,6 @@ from fewmark.image.mesh_files import is_mesh
 from fewmark.locator import reading
 from fewmark.locator.bootstrap import bootstrapped
 from fewmark.locator.building import FINDERS, Choices, build_searches, with_network
-from fewmark.locator.calibration import chance
 from fewmark.locator.examples import TrainingSet
 from fewmark.locator.labels import Labels
 from fewmark.locator.locator import Locator, Stage
@@ -29,9 +28,9 @@ from fewmark.workers import Progress, in_threads
 
 FEW = 2
 """With no more labels than this, left-out searches cannot tell whether patches are enough."""
-_PRECISE, _VERY_PRECISE = 0.025, 0.0125
+_PRECISE, _VERY_PRECISE = 0.0235, 0.006
 """Diagonals: left-out errors of the patches that leave the network little to gain."""
-_CLEAR = 0.16
+_CLEAR = 0.14
 """Of score."""
 _CLEARLY_WORSE = 1.3
 """The network is the more robust on new images, so it is dropped only if its left-out error is this many times more."""
@@ -123,7 +122,7 @@ class _Training:
                 locator = replace(locator, notes=(f"{error} This model uses patches alone, and may be poorer.",))
             else:
                 stage, others = validator.validated(led)
-                if not measured or min(_mean_error(others) / _CLEARLY_WORSE, 2 * _PRECISE) < _mean_error(outcomes):
+                if not measured or min(_mean_error(others) / _CLEARLY_WORSE, _PRECISE) < _mean_error(outcomes):
                     locator = replace(locator, network=stage)
                     outcomes = [one if locator.settles(one.result) else other for one, other in zip(outcomes, others)]
         if holds_several(locator.patches, data.examples):
@@ -152,19 +151,16 @@ def _mean_error(outcomes: list[Outcome]) -> float:
 
 
 def _are_enough(patches: Stage, outcomes: list[Outcome]) -> bool:
-    """Whether they are precise and lost nothing. Unless very precise, they must also score well clear of clutter.
+    """Whether they are precise, lost nothing, and score well clear of clutter, which a few left-out images may miss.
 
     Of a handful of examples, one may be lost only because no other is like it.
     """
-    errors = np.sort([outcome.error for outcome in outcomes])
-    if errors[: -1 if len(errors) <= _HANDFUL else None].mean() < _VERY_PRECISE:
-        return True
-    clutter = chance(patches.search.settings.scores, len(patches.search.model.mean))
-    return bool(
-        np.median(errors) < _PRECISE
-        and errors[-1] < WORST
-        and patches.calibration.thresholds.typical > clutter + _CLEAR
-    )
+    errors, law = np.sort([outcome.error for outcome in outcomes]), patches.search.settings.scores
+    clutter = law.chance[0] + law.chance[1] / len(patches.search.model.mean) ** 0.5
+    clear = patches.calibration.thresholds.typical > clutter + _CLEAR
+    others = errors[: -1 if len(errors) <= _HANDFUL else None].mean()
+    precise = others < _PRECISE / 2 or (np.median(errors) < _PRECISE and errors[-1] < WORST)
+    return bool(others < _VERY_PRECISE or (clear and precise))
 
 
 def _with_room(stage: Stage) -> Stage:

@@ -76,6 +76,8 @@ class Validator:
         learnt["looseness"] = outcomes[0].on_target.problem.search.looseness
         trials = [trial(self.data.scheme, one.example, one.on_target) for one in outcomes]
         calibration = Calibration.of(trials, on_boundary, law, mirrored)
+        if mirrored:
+            learnt["poses"] = replace(shipped.poses, asymmetry=max(1 - mirrored / calibration.thresholds.typical, 0))
         return Stage(replace(shipped, **learnt), calibration), _changed(outcomes, calibration.thresholds)
 
     def fast_calibration(self, searches: list[Search]) -> Calibration:
@@ -126,11 +128,17 @@ def trial(scheme: Scheme, example: Example, result: Result) -> Trial:
         normal = np.abs(np.vecdot(found[boundary] - truth[boundary[nearest]], outwards[boundary[nearest]]))
         spacing = tree.query(truth[boundary], [2])[0][nearest, 0]
         across[boundary] = np.minimum(np.maximum(normal, gaps - spacing), distances[boundary])
-    return Trial(distances / size, across / size, evidence.signs(posterior.pose, posterior.covariances))
+    return Trial(distances / size, across / size, evidence.signs(posterior, posterior.covariances))
 
 
 def _from_box(search: Search, example: Example, thresholds: ScoreThresholds) -> Result:
-    """As rough as a user's, and among the usual poses."""
+    """As rough as a user's, and in about the example's own turn."""
+    turns = np.vstack([search.poses.turns, example.pose.matrix[None] / example.pose.scale])
+    search = (
+        search
+        if not search.pose_prior.costs([example.pose])[0]
+        else replace(search, poses=replace(search.poses, turns=turns))
+    )
     rng, (low, high) = np.random.default_rng(example.fold), bounds(example.points)
     centre = (low + high) / 2 + rng.uniform(-0.08, 0.08, len(low)) * (high - low)
     box = centre + np.outer([-0.5, 0.5], high - low) * rng.uniform(0.9, 1.1)
@@ -143,7 +151,8 @@ def _outcome(search: Search, example: Example, thresholds: ScoreThresholds) -> O
     problem = Problem(search, thresholds, example.scene.focused(0))
     result = on_target = select.best_fit(problem)
     if _error(example, result.state.points) >= WORST:
-        others = select.all_fits(problem)[0][1:] if result.found else []
+        crowded = problem._replace(search=replace(search, poses=replace(search.poses, several=True)))
+        others = select.all_fits(crowded)[0] if result.found else []
         result = on_target = min([result, *others], key=lambda one: _error(example, one.state.points))
     if _error(example, result.state.points) >= WORST:
         on_target = _from_box(search, example, thresholds)

@@ -29,17 +29,23 @@ class ExamplePoses:
     mirror: bool
     """Whether mirror images are searched for. They never are if the object is its own."""
     rigid: bool
+    fixed: bool
+    """Whether the object had about one place and size in images of one size, as from a fixed camera."""
+    asymmetry: float = 0.0
+    """In typical scores: what left-out examples lost when fitted as their mirror images; 0 if unknown."""
     several: bool = False
     """Whether the examples' images held more specimens than were labelled."""
 
     @classmethod
-    def of(cls, examples: Sequence[Example], mirror: bool, rigid: bool) -> "ExamplePoses":
+    def of(cls, examples: Sequence[Example], mirror: bool, rigid: bool, settings: PoseSettings) -> "ExamplePoses":
         rows = [
             (pose.matrix / pose.scale, pose.scale, grid.fractions(pose.shift), grid.extent)
             for pose, grid in ((example.pose, example.scene.grid) for example in examples)
         ]
         turns, scales, places, extents = map(np.array, zip(*rows))
-        return cls(turns, scales, places, extents, mirror, rigid)
+        wander = np.sqrt(places.var(axis=0).mean()) * extents[0] / diagonal(examples[0].points)
+        fixed = max(wander, np.log(scales).std(), np.ptp(np.log(extents))) < settings.fixed
+        return cls(turns, scales, places, extents, mirror, rigid, bool(fixed))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,14 +119,14 @@ class PosePrior:
 
     def expected(self, grid: Grid) -> list[Pose]:
         """The typical pose, if the examples all lay close to it in images of about this size."""
-        if not self._is_fixed or abs(math.log(grid.extent / self.examples.extents[0])) > self.settings.fixed:
+        if not self.examples.fixed or abs(math.log(grid.extent / self.examples.extents[0])) > self.settings.fixed:
             return []
         return [Pose(self.turn * self.scale, grid.points(self._place[0][:-1]))]
 
     def costs(
         self, poses: Sequence[Pose], shapes: Sequence[Array] = (), grid: Grid | None = None, box: Array | None = None
     ) -> Array:
-        """Minus each one's log prior, in typical scores: of turn, size and hand, and of the place in a box or a grid."""
+        """Minus each one's log prior, in typical scores: of turn, size and hand, and of place in a box or a grid."""
         settings, usual = self.settings, self._usual_scales
         matrices, centres = map(np.array, zip(*poses))
         scales = np.linalg.norm(matrices[:, 0], axis=1)
@@ -129,7 +135,8 @@ class PosePrior:
         costs += settings.size_cost * (
             (scales < usual[0] / settings.size_step) | (scales > usual[-1] * settings.size_step)
         )
-        costs += settings.mirror_cost * (self._one_handed & (np.linalg.det(matrices) < 0))
+        mirror_cost = max(settings.mirror_cost - self.examples.asymmetry, 0)
+        costs += mirror_cost * (self._one_handed & (np.linalg.det(matrices) < 0))
         if box is not None:
             points, slack = np.array(shapes), settings.box_slack * math.dist(*box)
             low, high = (points.min(axis=1) - box[0]) / slack, (points.max(axis=1) - box[1]) / slack
@@ -149,12 +156,6 @@ class PosePrior:
     @cached_property
     def _bounds(self) -> Array:
         return bounds(self.mean @ self.turn.T)
-
-    @cached_property
-    def _is_fixed(self) -> bool:
-        places, scales, extents = self.examples.places, self.examples.scales, self.examples.extents
-        wander = np.linalg.norm(places.std(axis=0)) * extents[0] / (math.sqrt(places.shape[1]) * self.scale * self.size)
-        return bool(max(wander, np.log(scales).std(), np.ptp(np.log(extents))) < self.settings.fixed)
 
     @cached_property
     def _one_handed(self) -> bool:

@@ -94,13 +94,15 @@ def beam_search(problem: Problem, states: list[State], breadth: int = 1, pace: R
     for level, finder in enumerate(problem.search.finders, 1):
         states, most = [refine(problem, state) for state in states], next(survivors, 0) * breadth or 1
         if len(states) > 1:
+            states = list(distinct(states, settings.same_fit * finder.step))
+        if len(states) > (1 if settings.beam < np.inf else most):
             results = [Result(problem, one, score(problem, one)) for one in states]
             ranks = _ranks(results)
             behind = (ranks.max() - ranks) / problem.thresholds.typical
             results = [results[index] for index in behind.argsort(kind="stable") if behind[index] <= settings.beam]
-            states = list(islice(distinct((one.state for one in results), settings.same_fit * finder.step), most))
+            states = [result.state for result in results[:most]]
             either_side = not settings.reflect and any(_is_close_call(results[0], other) for other in results[1:])
-        if pace and score(problem, states[0]) < settings.pace * score(pace.problem, pace.state, level):
+        if pace and max(score(problem, one) for one in states) < settings.pace * score(pace.problem, pace.state, level):
             return Result(problem, states[0], -np.inf)
     detector = problem.search.detector
     state = on_surface(problem, detector, states[0]) if isinstance(detector, MeshDetector) else states[0]

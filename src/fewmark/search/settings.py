@@ -15,7 +15,7 @@ from fewmark.finders.patch import PatchSettings
 from fewmark.finders.template import TemplateSettings
 
 EXPECTED, USUAL, UNUSUAL, RARE = range(4)
-"""Ranges of poses: the one that a box or a fixed camera suggests, the examples' own, those unusual in turn or in size, and those unusual in both."""
+"""Ranges of poses: what a box or a fixed camera suggests, the examples' own, unusual in turn or size, and in both."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,7 +96,7 @@ class Settings:
     ranges: tuple[tuple[int, ...], ...] = ((USUAL,), (UNUSUAL,), (RARE,))
     """The poses of each scan. The next is made only while nothing convincing has been found."""
     at_once: float = 0.87
-    """A score that spares the scan, if a fit from the expected pose reaches it. With 0, that pose is not tried first."""
+    """A score that spares the scan, if a fit from the expected pose reaches it. With 0, that is not tried first."""
     retry: bool = False
     """Whether a fit that falls short of it goes on once more. Regressors may just not have arrived."""
     box_margin: float = 0.7
