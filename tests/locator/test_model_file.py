@@ -14,16 +14,23 @@ FORMATS = Path(__file__).with_name("formats")
 
 
 @pytest.mark.parametrize("search", ["thorough", "fast"])
-@pytest.mark.parametrize("version", [1, 2])
-@pytest.mark.parametrize("kind", ["picture", "profile", "volume"])
-def test_a_model_of_each_released_format_finds_what_it_found(kind, version, search, tmp_path):
+@pytest.mark.parametrize("name", sorted(path.stem for path in FORMATS.glob("*.fewmark") if path.stem != "early-1"))
+def test_a_model_of_each_released_format_finds_what_it_found(name, search, tmp_path):
     """The points and radii are those of the release that wrote it. Never make one again; add more for a new format."""
     with np.load(FORMATS / "expected.npz") as held:
-        image, expected = held[f"{kind}-image"], held[f"{kind}-{version}-{search}"]
-    fewmark.load(FORMATS / f"{kind}-{version}.fewmark").save(tmp_path / "again.fewmark")
+        image, expected = held[f"{name[:-2]}-image"], held[f"{name}-{search}"]
+    fewmark.load(FORMATS / f"{name}.fewmark").save(tmp_path / "again.fewmark")
     fit = fewmark.load(tmp_path / "again.fewmark").locate(image, fast=search == "fast")
     assert error(fit.points, expected[:, :-1]) < 0.5
     assert np.abs(np.log(fit.radius / expected[:, -1])).max() < np.log(1.5)
+
+
+@pytest.mark.parametrize("fast", [False, True])
+def test_an_early_model_of_format_1_still_works(unseen, fast):
+    locator = fewmark.load(FORMATS / "early-1.fewmark")
+    assert (locator.scheme.names, locator.examples) == (("stalk", "tip", "tooth"), 4)
+    for pixels, truth in unseen[:3]:
+        assert error(locator.locate(pixels, fast=fast).points, truth[[0, 2, 12]]) < 1.5
 
 
 def test_format_1_opens_whole():

@@ -99,6 +99,10 @@ class Reader:
         rows, columns = (resampling(side, 2 * side) for side in maps.shape[1:])
         return Maps(view, rows @ maps @ columns.T)
 
+    def made(self, scene: Scene) -> list["Maps"]:
+        """What this head has made of the scene so far. A loaded model's readers are equal only in their arrays."""
+        return scene.cached(id(self.head.weights), list[Maps])
+
     def responses(self, maps: "Maps", pose: Pose) -> Responses:
         """In half tokens."""
         (view, values), count = maps, len(self.indices)
@@ -160,7 +164,7 @@ class CloseUp:
     def look(self, scene: Scene, points: Array, pose: Pose) -> Responses:
         view, made = (
             View(pose(self.centre), pose.matrix @ self.frame, self.reach),
-            scene.cached(self.reader, list[Maps]),
+            self.reader.made(scene),
         )
         maps = next((one for one in made if one.view.is_like(view)), None)
         if maps is None:
@@ -190,7 +194,7 @@ class Overview(Detector):
         return sorted(found, key=lambda candidate: -candidate.strength)
 
     def look(self, scene: Scene, points: Array, pose: Pose) -> Responses:
-        size, made = self.reader.size * pose.scale, scene.cached(self, list[Maps])
+        size, made = self.reader.size * pose.scale, self.reader.made(scene)
         if not made:
             self._maps(scene, _overviews(scene, np.array([size]), np.array([pose.shift] * 2))[0])
 
@@ -201,7 +205,7 @@ class Overview(Detector):
         return self.reader.responses(min(made, key=unsuitability), pose)
 
     def _maps(self, scene: Scene, view: View) -> Maps:
-        made = scene.cached(self, list[Maps])
+        made = self.reader.made(scene)
         made.append(self.reader.maps(scene, view))
         return made[-1]
 

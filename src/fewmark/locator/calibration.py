@@ -124,9 +124,10 @@ class Calibration:
         radii = _covering(distances / [unit.radius(trial.signs) for trial in trials])
         # A few trials can all go wrong, or all right, by chance, so they are drawn towards the law.
         expected = lone.radius(Signs(ones, typical * ones, typical, 0 * ones)).mean() / max(radii.mean(), _LEAST_RADIUS)
-        radii *= expected ** (min(3 / (len(trials) + 1), 1) ** 2 * (1 if expected < 1 else law.caution))
-        drop = _seldom(np.where(known, [unit.drops(trial.signs) for trial in trials], np.nan), _LEAST_DROP)
-        drop = np.where(often_missing, np.minimum(drop, _MISSING_DROP * usual / typical), drop)
+        few = min(3 / (len(trials) + 1), 1)
+        radii *= expected ** (few**3 if expected < 1 else few**2 * law.caution)
+        seldom = _seldom(np.where(known, [unit.drops(trial.signs) for trial in trials], np.nan), _LEAST_DROP)
+        drop = np.where(often_missing, np.minimum(seldom, _MISSING_DROP * usual / typical), seldom)
         share = np.nansum(across[:, on_boundary]) / max(np.nansum(distances[:, on_boundary]), 1e-12)
         own = replace(unit, radii=radii.clip(_LEAST_RADIUS), across=np.where(on_boundary, share, 1.0), match_drop=drop)
         counted = np.where(

@@ -28,6 +28,7 @@ class TrainingSet:
     twins: list[Example]
     """The examples' mirror images, if the object is symmetric."""
     partners: Array | None
+    """Those by which the shape model has learnt from the twins too."""
     model: ShapeModel
     options: dict[str, Any]
     """Those of the shape model."""
@@ -56,14 +57,19 @@ class TrainingSet:
         partners = symmetry.partners(examples, model.mean, settings.gradients)
         if partners is None:
             return cls(scheme, examples, [], None, model, options)
+
+        def mirror_images(examples: list[Example]) -> list[Example]:
+            return [symmetry.mirror_image(example, partners, model.gaussian) for example in examples]
+
+        if options.get("elastic") == 0:  # the plain model of the papers has no variation but the examples' own
+            return cls(scheme, examples, mirror_images(examples), None, model, options)
         # Twins would vouch for each other, so the classes stay as they were counted without them.
         own = options | {"components": len(model.weights), "mixture_error": None}
         if options.get("elastic_one") is not None or options.get("jackknife"):
             own |= {"elastic": model.elastic, "elastic_one": None, "jackknife": False}
         model = ShapeModel.fit(symmetry.doubled(upright, partners), **own)
         examples = posed(model)
-        twins = [symmetry.mirror_image(example, partners, model.gaussian) for example in examples]
-        return cls(scheme, examples, twins, partners, model, options)
+        return cls(scheme, examples, mirror_images(examples), partners, model, options)
 
     @property
     def folds(self) -> int:

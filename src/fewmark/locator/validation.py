@@ -72,7 +72,9 @@ class Validator:
             thresholds = Calibration.of(boxed, on_boundary, law, mirrored).thresholds
         outcomes = self.each(lambda pair: _outcome(pair[0], pair[1], thresholds), left_out)
         learnt: dict[str, Any] = {"weights": _weights(outcomes)} if shipped.guides else {}
-        outcomes = _loosest(_changed(outcomes, **learnt))
+        outcomes = _changed(outcomes, **learnt)
+        if shipped.model.mixture is None:  # a looser mixture would let fits end between its classes
+            outcomes = _loosest(outcomes)
         learnt["looseness"] = outcomes[0].on_target.problem.search.looseness
         trials = [trial(self.data.scheme, one.example, one.on_target) for one in outcomes]
         calibration = Calibration.of(trials, on_boundary, law, mirrored)

@@ -121,6 +121,9 @@ class Settings:
     """Samples: estimates closer than this are one."""
     converged: float = 0.25
     """Samples: a level is done when a pass moves the points by less."""
+    extra_passes: int = 2
+    travelling: float = 0.7
+    """The first level has up to so many more passes, while the points still move by this many samples in each."""
     weights: tuple[float, ...] = (0.05, 0.3, 1.0, 1.0)
     """Of each level's observations in the answer."""
     looseness: float = 3.0
@@ -173,6 +176,7 @@ def _with_fast(settings: Settings, **own: object) -> Settings:
         "ranges": ((USUAL,),),
         "at_once": 0.75,
         "retry": True,
+        "extra_passes": 0,
         "box_margin": 0.2,
         "hasty": True,
         "class_starts": False,
@@ -224,6 +228,7 @@ VOLUMES = _with_fast(
         starts=(4, 2),
         weights=(0.5, 1.0, 1.0, 1.0, 1.0),
         loose_levels=0,
+        extra_passes=0,
     ),
     starts=(2, 1),
     regressions=((0, 24, 3), (1, 48, 2), (2, 100, 2)),
@@ -268,6 +273,7 @@ NETWORK = replace(
     ),
     ranges=((USUAL, UNUSUAL, RARE),),
     at_once=0.0,
+    extra_passes=0,
     rival=0.5,
     class_starts=False,
     starts=(12, 3),
