@@ -53,6 +53,18 @@ def test_what_is_broken_off_is_marked_and_the_rest_is_found(locator, keep):
     assert (gaps(fit, truth) < fit.radius)[~kept].mean() > 0.8 and fit.radius.max() < 0.15 * LENGTH
 
 
+@pytest.mark.parametrize("kind", ["scrap", "stand", "stray points"])
+def test_what_else_the_scanner_saw_is_set_aside(locator, kind):
+    if kind == "stray points":
+        strays = TRUTH.mean(axis=0) + np.random.default_rng(0).uniform(-900, 900, (200, 3))
+        scan = Mesh(np.vstack([MESH.vertices, strays]))
+    else:
+        extra = trimesh.creation.box([40] * 3 if kind == "scrap" else [140, 140, 8])
+        extra.apply_translation(TRUTH[6] + 3000 * (kind == "scrap"))
+        scan = trimesh.Trimesh(MESH.vertices, MESH.faces) + extra
+    assert np.median(gaps(locator.locate(scan), TRUTH)) < 0.005 * LENGTH
+
+
 def test_a_landmark_inside_the_bone_stays_there():
     def with_middle(points):
         return np.vstack([points, points[[0, 1, 5]].mean(axis=0)])

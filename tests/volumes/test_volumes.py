@@ -7,11 +7,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import trimesh
+from meshes.bones import bone
+from scipy import ndimage
 from scipy.spatial.transform import Rotation
 from volumes.phantoms import BRIGHT, ORGAN, OTHER_GRIDS, Subject, among_clutter, dice, grid, save
 
 import fewmark
 from fewmark.data.regions import rasterise
+from fewmark.data.scheme import Scheme, Surface
+from fewmark.geometry.pose import fit_pose
+from fewmark.geometry.pose_search import principal_axes
 from fewmark.image.grid import Image
 from fewmark.image.masks import read_mask
 
@@ -48,7 +53,8 @@ def test_both_parts_are_found(locator, usual):
 @pytest.mark.parametrize("axes", OTHER_GRIDS.values(), ids=OTHER_GRIDS)
 def test_another_grid_gives_the_same_millimetres(locator, usual, axes):
     apart = gaps(locator.locate(UNSEEN.image(grid(axes))).points, usual.points)
-    assert np.quantile(apart, 0.99) < max(*grid(axes).pitches, *USUAL.pitches) / 2
+    voxel = max(*grid(axes).pitches, *USUAL.pitches)
+    assert apart.mean() < voxel / 5 and np.quantile(apart, 0.95) < voxel / 2 and apart.max() < voxel
 
 
 def test_the_same_voxels_in_another_order_and_on_another_scale(locator, usual):
@@ -135,3 +141,17 @@ def test_real_hippocampi_from_three_masks(shared):
         overlaps.append(dice(found > 0, mask.pixels > 0))
     assert np.mean(overlaps) > 0.86
     assert min(overlaps) > 0.78
+
+
+def test_a_long_bone_is_not_fitted_end_for_end():
+    def scan(seed, turn):
+        mesh, points, _ = bone(seed)
+        frame = fit_pose(points, bone(0)[1] @ principal_axes(bone(0)[1]) @ turn, scaling=False)
+        vertices, affine = frame(mesh.vertices), np.diag([3.0, 3, 3, 1])
+        affine[:3, 3] = vertices.min(axis=0) - 15
+        like = Image(np.zeros((np.ptp(vertices, axis=0)[::-1] / 3 + 10).astype(int)), affine)
+        inside = rasterise(Scheme((), (), (Surface(mesh.faces),)), vertices, like)
+        return Image(ndimage.gaussian_filter(100 * inside.astype(np.float32), 0.7), affine), frame(points)
+
+    (image, points), (turned, truth) = scan(0, np.eye(3)), scan(5, np.diag([1, -1, -1]))
+    assert gaps(fewmark.train([image], [points]).locate(turned).points, truth).mean() < 5

@@ -54,6 +54,13 @@ class MeshSource:
         self.notes = mesh.notes
         return mesh
 
+    def with_graft(self, graft: Graft | None) -> "MeshSource":
+        """It takes over the mesh that was read, so that releasing it frees all."""
+        other = MeshSource(self._source, graft)
+        other.mesh = self.mesh
+        self.release()
+        return other
+
     def read(self, pixel: float, bounds: Array | None, colour: bool) -> Image:
         if self._held is None or self._held[0] != pixel or self._held[1] is not bounds:
             self._held = pixel, bounds, self._field(_VOXEL * pixel or diagonal(self.mesh.vertices) / 100, bounds)

@@ -7,9 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, eigh
-from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
+import scipy
 
 from fewmark.arrays import Array
 from fewmark.geometry.boundary import unit
@@ -41,7 +39,7 @@ class Basis:
     @classmethod
     def over(cls, points: Array) -> "Basis":
         centres = points[far_apart(points, _CENTRES, 1e-6)]
-        values, vectors = eigh(_covariance(centres, centres))
+        values, vectors = scipy.linalg.eigh(_covariance(centres, centres))
         values, vectors = values[::-1][:_MODES], vectors[:, ::-1][:, :_MODES]
         return cls(centres, vectors / np.sqrt(np.maximum(values, 1e-9)))
 
@@ -67,7 +65,7 @@ class Matcher:
 
     def __init__(self, samples: Samples, normal_weight: float) -> None:
         self._normal_weight = normal_weight * samples.sided
-        self._tree = KDTree(self._features(samples), balanced_tree=False)
+        self._tree = scipy.spatial.KDTree(self._features(samples), balanced_tree=False)
 
     def __call__(self, samples: Samples) -> tuple[Array, Array, Array]:
         """Which of `samples` have a match, the index of each one's match, and its distance."""
@@ -129,10 +127,11 @@ def solve(modes: Array, offsets: Array, normals: Array, tolerance: float, grip: 
     rows = (modes[:, :, None] * normals[:, None, :]).reshape(count, -1)
     system = rows.T @ rows + np.kron(grip * modes.T @ modes + count * tolerance**2 * np.eye(rank), np.eye(d))
     pull = rows.T @ np.einsum("nd,nd->n", offsets, normals) + grip * (modes.T @ offsets).ravel()
-    return cho_solve(cho_factor(system, check_finite=False), pull, check_finite=False).reshape(rank, d)
+    factor = scipy.linalg.cho_factor(system, check_finite=False)
+    return scipy.linalg.cho_solve(factor, pull, check_finite=False).reshape(rank, d)
 
 
 def _covariance(first: Array, second: Array) -> Array:
-    squares = cdist(first, second, "sqeuclidean")
+    squares = scipy.spatial.distance.cdist(first, second, "sqeuclidean")
     bumps = sum(deviation**2 * np.exp(-squares / (2 * width**2)) for width, deviation in _KERNELS)
     return bumps + _STRETCH**2 * (1 + first @ second.T)

@@ -10,8 +10,7 @@ from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage
-from scipy.spatial.transform import Rotation
+import scipy
 
 from fewmark.arrays import Array
 from fewmark.geometry.pose import Pose, procrustes_rotation, rotation
@@ -112,7 +111,8 @@ class PoseSearch:
             weighted = (rows * weights[..., None]).mT
             system = weighted @ rows + 2e-3 * len(specimen) * np.eye(7)
             step = np.linalg.solve(system, weighted @ across[..., None])[..., 0]
-            matrices = np.exp(step[:, 6, None, None]) * Rotation.from_rotvec(step[:, :3]).as_matrix() @ matrices
+            turns = scipy.spatial.transform.Rotation.from_rotvec(step[:, :3]).as_matrix()
+            matrices = np.exp(step[:, 6, None, None]) * turns @ matrices
             shifts = shifts + step[:, 3:6]
         return self._judged(specimen, matrices, shifts)
 
@@ -131,7 +131,7 @@ class PoseSearch:
     def _nearest_of(self, group: int) -> Array:
         members, table = np.flatnonzero(self._template.groups == group), np.full(self._shape, -1)
         table.flat[self._cells(self._template.points[members])] = members
-        nearest = ndimage.distance_transform_edt(table < 0, return_distances=False, return_indices=True)
+        nearest = scipy.ndimage.distance_transform_edt(table < 0, return_distances=False, return_indices=True)
         return table[tuple(nearest)].ravel()
 
     def _cells(self, points: Array) -> Array:
@@ -201,4 +201,5 @@ def principal_axes(points: Array) -> Array:
 def _turns(dimensions: int, fine: bool) -> Array:
     if dimensions == 2:
         return np.array([rotation(angle) for angle in np.arange(16) * np.pi / 8])
-    return np.concatenate([Rotation.create_group(symmetry).as_matrix() for symmetry in ("OI" if fine else "O")])
+    groups = map(scipy.spatial.transform.Rotation.create_group, "OI" if fine else "O")  # octahedron, icosahedron
+    return np.concatenate([group.as_matrix() for group in groups])

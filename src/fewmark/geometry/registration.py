@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from fewmark.arrays import Array
 from fewmark.geometry.deformation import Basis, Pliable, Warp, fit_warp
@@ -21,6 +21,7 @@ _STARTS = 5
 _OVERHANG, _EDGE = 0.2, 0.08
 """A part is missing if it overhangs the specimen by the first; it reaches back to where it does so by the second."""
 _LEAST_SHARE, _SMALL_SHARE = 0.005, 0.09
+_AMPLE = 0.7
 _SPACING, _FACING, _BENDING = 0.06, 0.012, 0.016
 """In a registration's cost: the distance between samples, the weight of normals, and the gap that one unit of the
 warp's prior is worth."""
@@ -56,13 +57,15 @@ class Atlas:
     @cached_property
     def spacing(self) -> float:
         """About the side of the square that each sample stands for."""
-        return float(np.median(KDTree(self.samples.points).query(self.samples.points, [3])[0]))
+        return float(np.median(scipy.spatial.KDTree(self.samples.points).query(self.samples.points, [3])[0]))
 
     def poses(self, specimen: Samples, mirror: bool) -> Fits:
         """The likely poses of a specimen, whole or not."""
         rough = [fit(specimen, mirror) for fit in (self.search.whole, self.search.fragment)]
         starts = Fits(*map(np.concatenate, zip(*(fits.take(fits.distinct(_STARTS)) for fits in rough))))
-        return self.search.refined(specimen, starts)
+        fits = self.search.refined(specimen, starts)
+        costs = fits.costs * _price_of_smallness(np.linalg.norm(fits.matrices[:, 0], axis=1))
+        return fits._replace(costs=costs).take(np.argsort(costs, kind="stable"))
 
     def register(self, specimen: Samples, pose: Pose, clearly: float = _CLEARLY) -> Registration:
         """Warp the whole template onto the posed specimen; or only a part, where that fits `clearly` times better."""
@@ -78,8 +81,9 @@ class Atlas:
         if not present.any():
             return whole
         part = self._judged(target, pose, warp, present)
-        cost = part.cost * clearly ** min((1 - present.mean()) / _SMALL_SHARE, 1)
-        return part._replace(cost=cost) if cost < whole.cost else whole
+        share = present.mean()
+        cost = part.cost * clearly ** min((1 - share) / _SMALL_SHARE, 1) * _price_of_smallness(share)
+        return part._replace(cost=float(cost)) if cost < whole.cost else whole
 
     def warped(self, warp: Warp) -> Samples:
         """All the samples after a warp, which is taken to turn their normals only as a whole."""
@@ -88,7 +92,7 @@ class Atlas:
     def _judged(self, target: Samples, pose: Pose, warp: Warp, present: Array) -> Registration:
         ours, cost = self.warped(warp)[present], _BENDING**2 * np.sum(warp.coefficients**2)
         for few, others in ((ours.thinned(_SAMPLES), target), (target.thinned(_SAMPLES), ours)):
-            nearest = others[KDTree(others.points, balanced_tree=False).query(few.points)[1]]
+            nearest = others[scipy.spatial.KDTree(others.points, balanced_tree=False).query(few.points)[1]]
             cost += mismatch(few, nearest, _SPACING, pose.scale, _FACING) / 2
         return Registration(pose, warp, present, float(cost))
 
@@ -101,17 +105,22 @@ class Atlas:
         return self.basis(self.samples.points)
 
 
+def _price_of_smallness(share: Array) -> Array:
+    """A factor on a fragment's cost: a small enough piece fits somewhere on anything."""
+    return np.maximum(_AMPLE / share, 1)
+
+
 def covered(template: Array, specimen: Array) -> Array:
     """Which of a template's (n, 3) points have a counterpart among the specimen's.
 
     Going to the nearest point of the specimen and back leads nearly home where the two surfaces run side by side,
     however far apart. From a part that is broken off, it leads to the break.
     """
-    own = KDTree(template, balanced_tree=False)
-    gaps, there = KDTree(specimen, balanced_tree=False).query(template)
+    own = scipy.spatial.KDTree(template, balanced_tree=False)
+    gaps, there = scipy.spatial.KDTree(specimen, balanced_tree=False).query(template)
     overhangs = np.minimum(np.linalg.norm(template[own.query(specimen)[1][there]] - template, axis=1), gaps)
     lost = overhangs > _OVERHANG
     if lost.any():
-        near = KDTree(template[lost]).query(template, distance_upper_bound=_OVERHANG)[0] < _OVERHANG
+        near = scipy.spatial.KDTree(template[lost]).query(template, distance_upper_bound=_OVERHANG)[0] < _OVERHANG
         lost |= near & (overhangs > _EDGE)
     return ~lost

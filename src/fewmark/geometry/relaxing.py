@@ -3,23 +3,23 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from fewmark.arrays import Array
 from fewmark.geometry.boundary import face_normals, unique_edges, unit
 
 
-def graph(edges: Array, weights: Array, count: int) -> sparse.csr_array:
+def graph(edges: Array, weights: Array, count: int) -> "scipy.sparse.csr_array":
     """A symmetric (count, count) matrix with the weights of (e, 2) edges."""
-    one_way = sparse.csr_array((weights, tuple(edges.T.astype(np.int32))), shape=(count, count))
+    one_way = scipy.sparse.csr_array((weights, tuple(edges.T.astype(np.int32))), shape=(count, count))
     return one_way + one_way.T
 
 
-def neighbour_means(faces: Array, count: int) -> sparse.csr_array:
+def neighbour_means(faces: Array, count: int) -> "scipy.sparse.csr_array":
     """The (count, count) matrix that takes the mean of each vertex's neighbours."""
     edges = unique_edges(faces)[0]
     links = graph(edges, np.ones(len(edges)), count)
-    return (sparse.diags_array(1 / np.maximum(links.sum(axis=1), 1)) @ links).tocsr()
+    return (scipy.sparse.diags_array(1 / np.maximum(links.sum(axis=1), 1)) @ links).tocsr()
 
 
 def turned_from(rest: Array, faces: Array, cosine: float) -> Callable[[Array], Array]:

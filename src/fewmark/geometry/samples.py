@@ -3,10 +3,12 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import scipy
 
 from fewmark.arrays import Array
 from fewmark.geometry.pose import Pose
 
+_CELLS = 100
 _PLASTIC = np.array([0.7548776662466927, 0.5698402909980532])  # steps that spread points evenly over a square
 
 
@@ -54,6 +56,18 @@ def thinned(points: Array, count: int) -> Array:
         kept = np.unique(np.ravel_multi_index(tuple(cells.T), cells.max(axis=0) + 1), return_index=True)[1]
         cell *= (len(kept) / count) ** power
     return kept
+
+
+def in_main_pieces(points: Array) -> Array:
+    """Which of (n, 3) points are not strays or scraps: those in clusters of at least a tenth of the largest."""
+    offsets = points - np.median(points, axis=0)
+    cell = np.median(np.linalg.norm(offsets, axis=1)) / min(len(points) ** 0.5 / 15, 8) or 1.0
+    cells = tuple((offsets / cell + _CELLS / 2).clip(0, _CELLS - 1).astype(int).T)
+    filled = np.zeros((_CELLS,) * 3, bool)
+    filled[cells] = True
+    pieces = scipy.ndimage.label(filled, np.ones((3, 3, 3)))[0][cells]
+    sizes = np.bincount(pieces)
+    return sizes[pieces] >= sizes.max() / 10
 
 
 def spread_over(points: Array, cells: Array, sizes: Array, count: int) -> tuple[Array, Array]:

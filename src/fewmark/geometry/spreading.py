@@ -1,6 +1,7 @@
 """How a shape's points are spread."""
 
 import numpy as np
+import scipy
 
 from fewmark.arrays import Array
 
@@ -13,9 +14,7 @@ def far_apart(points: Array, most: int, gap: float = 0.0, taken: Array | None = 
     columns, chosen = np.ascontiguousarray(points.T), list[int]()
     squares = np.full(len(points), np.inf)
     if taken is not None and len(taken):
-        from scipy.spatial import KDTree
-
-        squares = KDTree(taken).query(points)[0] ** 2
+        squares = scipy.spatial.KDTree(taken).query(points)[0] ** 2
     while len(chosen) < min(most, len(points)) and squares[index := int(squares.argmax())] >= gap**2:
         chosen.append(index)
         offsets = columns - columns[:, index, None]

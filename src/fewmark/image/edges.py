@@ -1,7 +1,7 @@
 """A volume's strongest edges, as a surface to register by."""
 
 import numpy as np
-from scipy import ndimage
+import scipy
 
 from fewmark.geometry.boundary import unit
 from fewmark.geometry.samples import Samples
@@ -18,11 +18,12 @@ def strongest_edges(image: Image) -> Samples:
     pitch = (np.prod(sizes * pitches) / _BLOCKS) ** (1 / 3)
     factors = np.rint(pitch / pitches).clip(1, np.maximum(sizes // 2, 1)).astype(int)
     coarse = block_means(image.pixels, np.zeros(3, int), factors[::-1].copy(), (sizes // factors)[::-1].copy(), 1)
-    slopes = np.stack(np.gradient(ndimage.gaussian_filter(coarse.T, 0.7)), axis=-1) / factors @ image.to_index[:, :3]
+    smooth = scipy.ndimage.gaussian_filter(coarse.T, 0.7)
+    slopes = np.stack(np.gradient(smooth), axis=-1) / factors @ image.to_index[:, :3]
     strengths = np.vecdot(slopes, slopes)
     indices = np.argwhere(strengths > np.quantile(strengths, 1 - _STRONGEST))
     normals = unit(slopes[tuple(indices.T)])
     steps = unit(normals @ image.to_index[:, :3].T / factors)
-    beside = [ndimage.map_coordinates(strengths, (indices + way * steps).T, order=1) for way in (-1, 1)]
+    beside = [scipy.ndimage.map_coordinates(strengths, (indices + way * steps).T, order=1) for way in (-1, 1)]
     crest = strengths[tuple(indices.T)] >= np.maximum(*beside)  # as in Canny's detector
     return Samples.of(image.to_coordinates((indices + 0.5) * factors - 0.5), normals, sided=True)[crest]

@@ -14,10 +14,11 @@ from fewmark.features.scene import Mix
 from fewmark.finders import heat_maps, profile
 from fewmark.finders.patch import resolved_levels, train_patch_finder
 from fewmark.finders.protocol import Detector, Finder
-from fewmark.finders.registration import train_mesh_detector, train_volume_detector
+from fewmark.finders.registration import train_volume_detector
 from fewmark.finders.surface_training import train_surface_finder
 from fewmark.finders.template import train_template_detector
 from fewmark.locator.examples import TrainingSet
+from fewmark.search.meshes import train_mesh_detector
 from fewmark.search.pose_prior import ExamplePoses
 from fewmark.search.search import Search, last_only
 from fewmark.search.settings import MESHES, NETWORK, Settings

@@ -17,12 +17,13 @@ from fewmark.finders.lines import Lines
 from fewmark.finders.patch import PatchFinder
 from fewmark.finders.placing import Placement
 from fewmark.finders.profile import EdgeFinder, ProfileFinder
-from fewmark.finders.registration import MeshDetector, Reference, VolumeDetector
+from fewmark.finders.registration import Reference, VolumeDetector
 from fewmark.finders.scanning import Template
 from fewmark.finders.template import TemplateDetector
 from fewmark.locator.calibration import Calibration
 from fewmark.locator.locator import Locator, Stage
 from fewmark.locator.status import Tolerance
+from fewmark.search.meshes import MeshDetector
 from fewmark.search.pose_prior import ExamplePoses
 from fewmark.search.search import ScoreThresholds, Search
 from fewmark.search.settings import NAMED

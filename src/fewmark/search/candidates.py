@@ -3,21 +3,28 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import NamedTuple
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.features.protocol import lattice
 from fewmark.finders.protocol import Candidate
-from fewmark.finders.registration import MeshDetector
 from fewmark.geometry.pose import Pose
-from fewmark.search.meshes import registered
 from fewmark.search.refine import State, rms_distance
 from fewmark.search.search import Problem
 from fewmark.search.settings import EXPECTED, USUAL
 
 _MOST_LOOK_ALIKES = 100
+
+
+@runtime_checkable
+class Registrar(Protocol):
+    """A detector that needs no list of poses to try, and that has the last word on the fit."""
+
+    def start(self, problem: Problem) -> tuple[Problem, list[Candidate]]: ...
+
+    def finish(self, problem: Problem, state: State) -> State: ...
 
 
 class Attempt(NamedTuple):
@@ -34,8 +41,8 @@ class Attempt(NamedTuple):
 def attempts(problem: Problem) -> Iterator[Attempt]:
     """From the likeliest poses to the rarest. Each is scanned only when it is asked for."""
     search, box, prior = problem.search, problem.box, problem.search.pose_prior
-    if isinstance(search.detector, MeshDetector):
-        yield Attempt(*registered(problem, search.detector))
+    if isinstance(search.detector, Registrar):
+        yield Attempt(*search.detector.start(problem))
         return
     poses = [prior.filling(box)] if box is not None else [] if problem.pins is None else prior.through(problem.pins)
     scale = prior.scale / 1.2 if box is None else poses[0].scale

@@ -8,11 +8,9 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.finders.protocol import Candidate
-from fewmark.finders.registration import MeshDetector
 from fewmark.geometry.pose import Pose
 from fewmark.geometry.spreading import bounds
-from fewmark.search.candidates import Attempt, attempts, context, distinct, pose_costs, starts
-from fewmark.search.meshes import on_surface
+from fewmark.search.candidates import Attempt, Registrar, attempts, context, distinct, pose_costs, starts
 from fewmark.search.pose_prior import PosePrior
 from fewmark.search.refine import State, refine, score
 from fewmark.search.search import Problem
@@ -105,7 +103,7 @@ def beam_search(problem: Problem, states: list[State], breadth: int = 1, pace: R
         if pace and max(score(problem, one) for one in states) < settings.pace * score(pace.problem, pace.state, level):
             return Result(problem, states[0], -np.inf)
     detector = problem.search.detector
-    state = on_surface(problem, detector, states[0]) if isinstance(detector, MeshDetector) else states[0]
+    state = detector.finish(problem, states[0]) if isinstance(detector, Registrar) else states[0]
     return Result(problem, state, score(problem, state), either_side)
 
 
