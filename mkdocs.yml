@@ -45,6 +45,7 @@ nav:
       - evaluation.md
       - poor-results.md
       - volumes.md
+      - meshes.md
       - correspondence.md
       - measuring.md
       - shapes.md
