@@ -221,10 +221,11 @@ VOLUMES = _with_fast(
             trust=3.0,
             fine_passes=2,
         ),
-        template=TemplateSettings(level=20, margin=1.8, reach=6, context_level=8, context_radius=3.3),
+        template=TemplateSettings(level=14, margin=1.8, reach=4, context_level=8, context_radius=3.3),
         poses=PoseSettings(turns=2, widest=1.25),
         scores=ScoreLaw(chance=(0.21, 0.6, 0.24, 0.4)),  # a dense surface scores about 0.2 in a foreign volume
         margin=20,
+        ranges=((USUAL,), (UNUSUAL, RARE)),  # each size of a large volume is then described only once more
         starts=(4, 2),
         weights=(0.5, 1.0, 1.0, 1.0, 1.0),
         loose_levels=0,
