@@ -97,7 +97,7 @@ def main(folder, scratch):
     print("| Model | Components | Dice from a box | Head | Body and tail | No box | Below 0.7 | `ok` | Both |")
     of_head = np.array([head for _, head in unseen.values()])
     for name, options in MODELS.items():
-        locator = fewmark.train(specimens, **options)
+        locator = fewmark.train(specimens, pretrained=False, **options)
         boxed, free, passed = search(locator, scratch / "unseen", unseen)
         means = [f"{part.mean():.3f}" for part in (boxed, boxed[of_head], boxed[~of_head], free)]
         counts = [np.count_nonzero(chosen) for chosen in (free < 0.7, passed, passed[free < 0.7])]

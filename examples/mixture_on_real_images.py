@@ -32,6 +32,6 @@ for folder in map(Path, sys.argv[1:]):
     curves = next(folder.glob("curves.json"), None)
     named = {one.name: one for one in fewmark.read(folder / "landmarks.csv", folder / "images", curves=curves)}
     examples, tests = ([named[name] for name in names] for names in (split["pool"][:LABELS], split["test"]))
-    default, plain = fewmark.train(examples), fewmark.train(examples, components=1)
+    default, plain = (fewmark.train(examples, components=count, pretrained=False) for count in (None, 1))
     errors = " | ".join(f"{error(locator, tests, boxes):.3f}" for locator in (default, plain))
     print(f"| {folder.name} | {len(default.shape_model.weights)} | {errors} |", flush=True)

@@ -49,7 +49,7 @@ def locators(examples, finder):
     """Trained on the same images, under one Gaussian and under the mixture that is chosen by default."""
     pixels, shapes = [one.pixels for one in examples], [one.points for one in examples]
     return {
-        name: fewmark.train(pixels, shapes, scheme=SCHEME, finder=finder, components=components)
+        name: fewmark.train(pixels, shapes, scheme=SCHEME, finder=finder, components=components, pretrained=False)
         for name, components in (("one Gaussian", 1), ("mixture", None))
     }
 

@@ -16,7 +16,7 @@ def experiment(monkeypatch):
 
 
 def test_a_mixture_keeps_the_search_from_ending_between_the_classes(experiment):
-    examples, tests = experiment.scenes(40, 50)
+    examples, tests = experiment.scenes(40, 150)
     plain, mixed = (experiment.search(one, tests, examples) for one in experiment.locators(examples, "patch").values())
     assert plain.between >= 0.2
     assert mixed.between <= plain.between / 2

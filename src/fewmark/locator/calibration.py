@@ -23,9 +23,11 @@ _LONE_COUNT, _BEST_SCORE = 68, 0.65
 """The law of one example is for this many landmarks. For others, scores from chance to the best are stretched."""
 _MATCH_FLOOR = 0.15
 """Added to a match before it is compared with the usual one, since near 0 it is all noise."""
-_LEAST_DROP, _LEAST_STRAIN = 0.22, 0.02
+_LEAST_DROP, _LEAST_STRAIN = 0.5, 0.02
 """The least fall in a match, in typical scores, and the least strain, that suggest that a landmark is covered."""
-_SELDOM = 1.7
+_STRAINED = 0.3
+"""Of that fall: enough for a strained landmark, since the corner of a cover can match nearly as well as it does."""
+_SELDOM = 1.5
 """Times what four in five left-out fits stay below."""
 _OFTEN_MISSING, _MISSING_DROP = 0.2, 0.4
 """A landmark that this share of the examples lack must show itself: its match may fall by only this share."""
@@ -84,7 +86,7 @@ class Calibration:
     mean_error: float
     """Of a fit's mean radius: its mean error is very likely less."""
     strain: float = 1.0
-    """A landmark that is strained further than this needs only half that drop."""
+    """A landmark that is strained further than this needs only a part of that drop."""
 
     @classmethod
     def lone(cls, on_boundary: Array, law: ScoreLaw) -> "Calibration":
@@ -157,7 +159,7 @@ class Calibration:
     def drops(self, signs: Signs) -> Array:
         """(n,) above 1 where a landmark matches much worse than the others lead one to expect."""
         typical = self.thresholds.typical
-        allowed = max(typical, signs.score) * self.match_drop / (1 + (signs.strains > self.strain))
+        allowed = max(typical, signs.score) * self.match_drop * np.where(signs.strains > self.strain, _STRAINED, 1)
         return np.nan_to_num(self.matches * signs.score / typical - signs.matches) / allowed
 
 

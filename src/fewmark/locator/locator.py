@@ -16,7 +16,7 @@ from fewmark.errors import FewmarkError
 from fewmark.features.network import network
 from fewmark.features.scene import Scene
 from fewmark.geometry.pose import Pose, fit_pose
-from fewmark.locator import arguments, reading
+from fewmark.locator import arguments, reading, status
 from fewmark.locator.calibration import Calibration
 from fewmark.locator.fit import Evidence, Fit
 from fewmark.locator.status import DEFAULT_TOLERANCE, Tolerance
@@ -208,7 +208,8 @@ class Locator:
         tried = {}
         for name, (search, calibration) in self.stages.items():
             if (fast or name != "fast") and self._floors[name] < math.inf:
-                results, complete = find(Problem(search, calibration.thresholds, scene, box, pins))
+                problem = Problem(search, calibration.thresholds, scene, box, pins)
+                results, complete = find(problem if name == "fast" else problem._replace(is_sound=self._is_sound))
                 tried[name] = results
                 if complete and self.settles(results[0]):
                     break
@@ -220,6 +221,9 @@ class Locator:
             ):
                 return tried["patches"]
         return results
+
+    def _is_sound(self, result: select.Result) -> bool:
+        return status.HIDDEN not in self.fit_of(result).reasons
 
     @cached_property
     def _floors(self) -> dict[str, float]:

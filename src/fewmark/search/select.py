@@ -156,12 +156,13 @@ def _widening(problem: Problem) -> Iterator[tuple[Result, Attempt]]:
     settings, remaining = problem.search.settings, attempts(problem)
 
     def searched(attempt: Attempt, breadth: int = 1) -> Result:
-        return beam_search(attempt.problem, starts(*attempt[:3], breadth=breadth), breadth)
+        result = beam_search(attempt.problem, starts(*attempt[:3], breadth=breadth), breadth)
+        if settings.retry and not _is_convincing(result, attempt.range):
+            return max(result, beam_search(attempt.problem, [State(*result.state[:2])]), key=lambda one: one.score)
+        return result
 
     best = searched(attempt := next(remaining))
-    if attempt.range == EXPECTED and settings.retry and not _is_convincing(best, EXPECTED):
-        best = beam_search(best.problem, [State(best.state.points, best.state.pose)])
-    sure = attempt.range == EXPECTED and _is_convincing(best, EXPECTED)
+    sure = attempt.range == EXPECTED and _is_convincing(best, EXPECTED) and best.problem.is_sound(best)
     if sure:
         yield (best := resolve_handedness(best)), attempt
     if attempt.range == EXPECTED:

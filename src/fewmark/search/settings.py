@@ -98,7 +98,7 @@ class Settings:
     at_once: float = 0.87
     """A score that spares the scan, if a fit from the expected pose reaches it. With 0, that is not tried first."""
     retry: bool = False
-    """Whether a fit that falls short of it goes on once more. Regressors may just not have arrived."""
+    """Whether a fit that is not convincing goes on once more. Regressors may just not have arrived."""
     box_margin: float = 0.7
     """Diagonals beyond a box or a start that are read."""
     hasty: bool = False
