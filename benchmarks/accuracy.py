@@ -1,126 +1,100 @@
-"""Accuracy and trust on the six image datasets, as the tables of docs/accuracy.md.
+"""Accuracy and trust on the datasets of pictures, as the tables of docs/accuracy.md.
 
-python benchmarks/accuracy.py DATA [DATASET...] [--labels 1,3,10,30] [--only main,turned,foreign] [--plot PNG]
+python benchmarks/accuracy.py DATA [DATASET...] [--labels 1,3,10,30] [--only standard,varied,turned,foreign] [--plot PNG]
 """
 
 import argparse
 import csv
-import json
-from functools import cache
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
-import PIL.Image
+from datasets import FACES, GOOD, GROSS, STANDARD, VARIED, Dataset, error, row, table, turned
+from threadpoolctl import threadpool_limits
 
-import fewmark
-from fewmark.formats.boxes import read_boxes
-from fewmark.geometry.pose import diagonal, rotation
-from fewmark.image.read import read_image
 from fewmark.workers import in_threads
 
-DATASETS = ["flywing", "imm-hands", "imm-frontal", "ceph", "jsrt", "lfpw"]
-FACES = {"imm-frontal", "lfpw"}
-GROSS, FAILED = 5.0, 20.0
+PROTOTYPES = {"recipe", "trial"}
+"""Our own early trials, which are no peers."""
 
 
-class Dataset:
-    def __init__(self, folder):
-        split = json.loads((folder / "split.json").read_text())
-        specimens = {one.name: one for one in fewmark.read(folder / "landmarks.csv", folder / "images")}
-        self.name, self.boxes = folder.name, read_boxes(folder / "boxes.csv")
-        self.pool, self.test = ([specimens[name] for name in split[part]] for part in ("pool", "test"))
-        self.locator = cache(lambda labels: fewmark.train(self.pool[:labels]))
+def searched(data, labels, boxed=False, fast=False):
+    """For each test image, all that is reported."""
+    locator = data.locator(labels)
 
-    def fits(self, labels, boxed, fast=False):
-        def first(specimen):
-            if boxed:
-                return locator.locate(specimen.image, box=self.boxes[specimen.name][0], fast=fast)
-            return next(iter(locator.locate_all(specimen.image, fast=fast)), None)
+    def fits(specimen):
+        if boxed:
+            return [locator.locate(specimen.image, box=data.boxes[specimen.name][0], fast=fast)]
+        return locator.locate_all(specimen.image, fast=fast)
 
-        locator = self.locator(labels)
-        return list(in_threads(first, self.test))
-
-    def errors(self, fits):
-        return np.array([error(fit, specimen.points) for fit, specimen in zip(fits, self.test)])
+    return list(in_threads(fits, data.test))
 
 
-def error(fit, truth):
-    if fit is None or fit.failed:
-        return FAILED
-    return 100 * np.linalg.norm(fit.points - truth, axis=1).mean() / diagonal(truth)
+def errors_of(data, reported):
+    return np.array([error(next(iter(fits), None), one.points) for fits, one in zip(reported, data.test)])
 
 
-def table(*header):
-    print(f"\n| {' | '.join(header)} |\n|{'---|' * len(header)}")
-
-
-def main_table(datasets, counts, peers):
-    table("Dataset", "Labels", "Error", "No box", "`--fast`", "Best peer", "dlib", "Coverage", "Slack", "All `ok`")
-    results, ratios, tally = {}, [], np.zeros(4, int)
-    for data in datasets:
-        for labels in counts:
-            fits, others = data.fits(labels, True), dict(peers[data.name, labels])
-            errors, unboxed = data.errors(fits), data.errors(data.fits(labels, False))
-            fast = data.errors(data.fits(labels, True, fast=True))
-            found = [(fit, one.points) for fit, one in zip(fits, data.test) if not fit.failed]
-            distances = np.array([np.linalg.norm(fit.points - truth, axis=1) for fit, truth in found])
-            radii, passed = np.array([fit.radius for fit, _ in found]), np.array([fit.status == "ok" for fit in fits])
-            gross = (errors > GROSS) & (errors != FAILED)
-            tally += len(fits), len(fits) - len(found), gross.sum(), (gross & passed).sum()
-            results[data.name, labels] = errors.mean()
-            ratios.append([errors.mean() / others[name] for name in ("recipe", "dlib")])
-            del others["recipe"]
-            best = min(others, key=others.get)
-            ratios[-1].append(errors.mean() / others[best])
-            clean = f" ({np.mean(unboxed <= GROSS):.0%} sound)" if (unboxed > GROSS).any() else ""
-            print(
-                f"| {data.name} | {labels} | **{errors.mean():.2f}** | {unboxed.mean():.2f}{clean} | {fast.mean():.2f} "
-                f"| {others[best]:.2f} {best} | {others['dlib']:.2f} | {np.mean(distances <= radii):.0%} "
-                f"| {np.median(radii) / np.percentile(distances, 90):.1f} | {passed.mean():.0%} |",
-                flush=True,
-            )
-    print("\nError / prototype {:.3f}, / dlib {:.2f}, / best peer {:.2f}".format(*np.exp(np.log(ratios).mean(axis=0))))
-    print("{} images: {} failed, {} gross errors, of which {} passed as ok".format(*tally))
+def error_table(datasets, counts, peers, boxed):
+    """The standard sets are searched from boxes, and the varied ones with none."""
+    extra = ("No box", "`--fast`") if boxed else ("`train` expected", "Further specimens")
+    table("Dataset", "Labels", "Error", *extra, "Best peer", "Coverage", "`ok`", "Network")
+    results, ratios, tally = {}, defaultdict(list), Counter()
+    for data, labels in ((data, labels) for data in datasets for labels in counts if labels <= len(data.pool)):
+        reported, locator, known = searched(data, labels, boxed), data.locator(labels), peers[data.name, labels]
+        errors, passed = (
+            errors_of(data, reported),
+            np.array([bool(fits) and fits[0].status == "ok" for fits in reported]),
+        )
+        found = [(fits[0], one.points) for fits, one in zip(reported, data.test) if fits and not fits[0].failed]
+        within = np.concatenate([np.linalg.norm(fit.points - truth, axis=1) / fit.radius for fit, truth in found])
+        tally.update(fits=len(errors), ok=passed.sum(), gross=(passed & (errors > GROSS)).sum())
+        tally.update(good=(errors < GOOD).sum(), good_ok=(passed & (errors < GOOD)).sum())
+        results[data.name, labels] = errors.mean()
+        best = min(known.keys() - PROTOTYPES, key=known.get, default=None)
+        for name, value in (known | ({"best peer": known[best]} if best else {})).items():
+            ratios[name].append(errors.mean() / value)
+        if boxed:  # the network is slow, and the same with --fast
+            others = [searched(data, labels, *how) for how in ((False,), (True, True))] if labels > 2 else []
+            cells = [f"{errors_of(data, one).mean():.2f}" for one in others] or ["", ""]
+        else:
+            cells = f"{locator.expected_error:.2f}" if labels > 1 else "", sum(len(fits[1:]) for fits in reported)
+        shares = (
+            np.mean(within[~np.isnan(within)] <= 1),
+            passed.mean(),
+            np.mean([f.stage == "network" for f, _ in found]),
+        )
+        peer = f"{known[best]:.2f} {best}" if best else ""
+        row(data.name, labels, f"**{errors.mean():.2f}**", *cells, peer, *(f"{share:.0%}" for share in shares))
+    print("\nError as a share of", {name: round(float(np.exp(np.log(own).mean())), 3) for name, own in ratios.items()})
+    print(
+        "Of {fits} fits, {ok} are ok, and {gross} of those gross. Of {good} good ones, {good_ok} are ok.".format(
+            **tally
+        )
+    )
     return results
 
 
-def turned(specimen, degrees, mirrored):
-    """The image on a canvas that holds all of it, filled with its mean, and its points."""
-    pixels = read_image(specimen.image).grey
-    pixels, points = (
-        (pixels[:, ::-1], specimen.points * [-1, 1] + [pixels.shape[1] - 1, 0])
-        if mirrored
-        else (pixels, specimen.points)
-    )
-    canvas = PIL.Image.fromarray(pixels).rotate(degrees, PIL.Image.BILINEAR, expand=True, fillcolor=int(pixels.mean()))
-    centred = points - (np.array(pixels.shape[::-1]) - 1) / 2
-    return np.asarray(canvas), centred @ rotation(np.radians(degrees)) + (np.array(canvas.size) - 1) / 2
-
-
 def turned_table(datasets):
-    table("Dataset", "Upright", "Turned, half mirrored", "Side reported rightly")
+    table("Dataset", "Turned, half mirrored", "Side reported rightly", "Wrong side, yet `ok`")
     for data in datasets:
-        if data.name not in FACES:
-            angles, errors, sides = np.random.default_rng(0).uniform(0, 360, len(data.test)), [], []
-            for number, specimen in enumerate(data.test):
-                pixels, truth = turned(specimen, angles[number], number % 2)
-                fit = next(iter(data.locator(10).locate_all(pixels)), None)
-                errors.append(error(fit, truth))
-                sides.append(fit is not None and fit.mirrored == number % 2)
-            upright = data.errors(data.fits(10, False)).mean()
-            print(f"| {data.name} | {upright:.2f} | {np.mean(errors):.2f} | {np.mean(sides):.0%} |", flush=True)
+        angles, rows = np.random.default_rng(0).uniform(0, 360, len(data.test)), []
+        for number, specimen in enumerate(data.test):
+            pixels, truth = turned(specimen, angles[number], number % 2)
+            fit = data.locator(10).locate(pixels)
+            right = not fit.failed and fit.mirrored == number % 2
+            rows.append((error(fit, truth), right, not right and fit.status == "ok"))
+        mean, right, passed = np.mean(rows, axis=0)
+        row(data.name, f"{mean:.2f}", f"{right:.0%}", f"{passed:.0%}")
 
 
 def foreign_table(datasets, everything, counts):
+    """One image of each other dataset."""
     table("Model", *(f"{labels} label{'s' * (labels > 1)}" for labels in counts))
-    rng = np.random.default_rng(0)
     for data in datasets:
-        strangers = [other for other in everything if other is not data and not {data.name, other.name} <= FACES]
-        shape = read_image(data.test[0].image).grey.shape
-        images = [np.full(shape, 128, np.uint8), rng.integers(0, 256, shape, np.uint8)]
-        images += [specimen.image for other in strangers for specimen in other.test[:4]]
-        failed = [sum(not fits for fits in in_threads(data.locator(labels).locate_all, images)) for labels in counts]
-        print(f"| {data.name} | {' | '.join(f'{count} of {len(images)}' for count in failed)} |", flush=True)
+        images = [one.test[0].image for one in everything if one is not data and not {data.name, one.name} <= FACES]
+        locators = [data.locator(labels) for labels in counts if labels <= len(data.pool)]
+        failed = [sum(fit.failed for fit in in_threads(locator.locate, images)) for locator in locators]
+        row(data.name, *(f"{count} of {len(images)}" for count in failed))
 
 
 def plot(results, peers, path):
@@ -148,25 +122,31 @@ def plot(results, peers, path):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("datasets", nargs="*", default=DATASETS)
+    parser.add_argument("datasets", nargs="*", default=STANDARD + VARIED)
     parser.add_argument("--labels", default="1,3,10,30")
-    parser.add_argument("--only", default="main,turned,foreign")
+    parser.add_argument("--only", default="standard,varied,turned,foreign")
     parser.add_argument("--plot")
     asked = parser.parse_args()
-    counts, peers = [int(count) for count in asked.labels.split(",")], {}
-    for row in csv.DictReader((asked.data / "baselines.csv").read_text().splitlines()):
-        peers.setdefault((row["dataset"], int(row["labels"])), {})[row["method"]] = float(row["mean_error"])
-    everything = [Dataset(asked.data / name) for name in DATASETS]
-    datasets = [data for data in everything if data.name in asked.datasets]
-    if "main" in asked.only:
-        results = main_table(datasets, counts, peers)
+    counts, peers = [int(count) for count in asked.labels.split(",")], defaultdict(dict)
+    for line in csv.DictReader((asked.data / "baselines.csv").read_text().splitlines()):
+        peers[line["dataset"], int(line["labels"])][line["method"]] = float(line["mean_error"])
+    everything = [Dataset(asked.data / name) for name in STANDARD + VARIED]
+    standard, varied = (
+        [one for one in everything if one.name in {*names} & {*asked.datasets}] for names in (STANDARD, VARIED)
+    )
+    few = [count for count in counts if count != 30]
+    if "standard" in asked.only and standard:
+        results = error_table(standard, counts, peers, boxed=True)
         if asked.plot:
             plot(results, peers, asked.plot)
+    if "varied" in asked.only and varied:
+        error_table(varied, few, peers, boxed=False)
     if "turned" in asked.only:
-        turned_table(datasets)
+        turned_table([data for data in standard if data.name not in FACES])
     if "foreign" in asked.only:
-        foreign_table(datasets, everything, counts)
+        foreign_table(standard + varied, everything, few)
 
 
 if __name__ == "__main__":
-    main()
+    with threadpool_limits(1):
+        main()

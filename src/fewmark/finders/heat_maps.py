@@ -6,7 +6,7 @@ close-up sees one object, turned and scaled into the model's frame.
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -59,6 +59,8 @@ class HeatMapSettings:
         windows=(0.15, 0.1, 0.08),
     )
     close_up: ViewSettings = ViewSettings()
+    first_look: ViewSettings = ViewSettings(sharpness=14.0, trust=1.3, windows=(0.3, 0.2, 0.12, 0.07, 0.04))
+    """How the close-up is read first: widely, and with so little trust that the model chooses among rival peaks."""
     tokens: int = 484
     """In a close-up."""
     margin: float = 0.18
@@ -160,6 +162,10 @@ class CloseUp:
     @property
     def step(self) -> float:
         return math.hypot(*self.frame[0])
+
+    def read_as(self, settings: ViewSettings) -> "CloseUp":
+        reader = replace(self.reader, sharpness=settings.sharpness, trust=settings.trust, windows=settings.windows)
+        return replace(self, reader=reader)
 
     def look(self, scene: Scene, points: Array, pose: Pose) -> Responses:
         view, made = (

@@ -67,10 +67,13 @@ def with_network(searches: list[Search], data: TrainingSet, choices: Choices, ru
     trainer = heat_maps.Trainer(data.by_fold(), data.model.mean, extractors, NETWORK.heat_maps, data.folds)
     views = run([partial(trainer.close_ups, shipped.pose_prior.turn), partial(trainer.overviews, shipped.poses.mirror)])
     weights = np.outer(NETWORK.weights, np.ones(len(data.model.mean)))
-    return [
-        Search(NETWORK, one.model, one.poses, overview, (overview, close_up, close_up, *one.finders), weights, guides=3)
-        for one, close_up, overview in zip(searches, *views)
-    ]
+    led = []
+    for one, close_up, overview in zip(searches, *views):
+        guides = overview, close_up.read_as(NETWORK.heat_maps.first_look), close_up
+        led.append(
+            Search(NETWORK, one.model, one.poses, overview, (*guides, *one.finders), weights, guides=len(guides))
+        )
+    return led
 
 
 def _detectors(data: TrainingSet, settings: Settings, gradients: Gradients) -> Sequence[Detector]:

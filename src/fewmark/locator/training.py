@@ -30,6 +30,8 @@ FEW = 2
 """With no more labels than this, left-out searches cannot tell whether patches are enough."""
 _PRECISE, _VERY_PRECISE = 0.0235, 0.006
 """Diagonals: left-out errors of the patches that leave the network little to gain."""
+_WIDE = 0.1
+"""Diagonals: a landmark with such a radius is a part that moves on its own."""
 _CLEAR = 0.14
 """Of score."""
 _CLEARLY_WORSE = 1.3
@@ -160,7 +162,8 @@ def _are_enough(patches: Stage, outcomes: list[Outcome]) -> bool:
     clear = patches.calibration.thresholds.typical > clutter + _CLEAR
     others = errors[: -1 if len(errors) <= _HANDFUL else None].mean()
     precise = others < _PRECISE / 2 or (np.median(errors) < _PRECISE and errors[-1] < WORST)
-    return bool(others < _VERY_PRECISE or (clear and precise))
+    steady = (patches.calibration.radii * patches.calibration.across).max() < _WIDE
+    return bool(others < _VERY_PRECISE or (clear and precise and steady))
 
 
 def _with_room(stage: Stage) -> Stage:

@@ -18,7 +18,7 @@ from fewmark.locator.examples import TrainingSet
 from fewmark.locator.fit import Evidence
 from fewmark.locator.locator import Stage
 from fewmark.search import select
-from fewmark.search.refine import State, conclude, refine
+from fewmark.search.refine import State, answer, conclude, refine
 from fewmark.search.search import Problem, ScoreThresholds, Search
 from fewmark.search.select import Result
 from fewmark.search.settings import RARE, UNUSUAL, USUAL
@@ -29,9 +29,6 @@ Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
 
 _BOXED = 3
 """Examples that are first searched from a box, to learn what scores to expect."""
-_LOOSENESSES = (5.0, 40.0)
-_LOOSE_ALLOWANCE = 1.02
-"""The loosest prior is taken whose left-out error is at most this many times that of the model's own."""
 _FACTORS = 3.0 ** np.arange(-3, 4)
 """On the weights of the patches, beside the network."""
 _POOLING, _TEMPERATURE = 4.0, 0.15
@@ -65,7 +62,8 @@ class Validator:
         shipped, law, on_boundary = searches[0], searches[0].settings.scores, self.data.on_boundary
         lone = Calibration.lone(on_boundary, law)
         if not (left_out := self._left_out(searches)):
-            return Stage(replace(shipped, looseness=shipped.settings.looseness), lone), []
+            looseness, levels = shipped.settings.loosenings[0]
+            return Stage(replace(shipped, looseness=looseness, loose_levels=levels), lone), []
         thresholds, mirrored = lone.thresholds, 0.0
         if shipped.settings.reflect:
             boxed, mirrored = self._from_boxes(left_out[:_BOXED], lone.thresholds)
@@ -75,7 +73,8 @@ class Validator:
         outcomes = _changed(outcomes, **learnt)
         if shipped.model.mixture is None:  # a looser mixture would let fits end between its classes
             outcomes = _loosest(outcomes)
-        learnt["looseness"] = outcomes[0].on_target.problem.search.looseness
+        chosen = outcomes[0].on_target.problem.search
+        learnt |= {"looseness": chosen.looseness, "loose_levels": chosen.loose_levels}
         trials = [trial(self.data.scheme, one.example, one.on_target) for one in outcomes]
         calibration = Calibration.of(trials, on_boundary, law, mirrored)
         if mirrored:
@@ -186,23 +185,27 @@ def _errors(outcomes: list[Outcome], **changes: Any) -> Array:
 
 def _loosest(outcomes: list[Outcome]) -> list[Outcome]:
     """Under the loosest prior that costs hardly any accuracy, so that differences between specimens survive."""
-    most = _LOOSE_ALLOWANCE * np.nanmean(_errors(outcomes))
-    for looseness in _LOOSENESSES:
-        loose = [_finest_again(outcome) for outcome in _changed(outcomes, looseness=looseness)]
+    tight, settings = outcomes, outcomes[0].result.problem.search.settings
+    most = settings.loose_allowance * np.nanmean(_errors(tight))
+    for looseness, levels in settings.loosenings:
+        loose = [_loosened(outcome, looseness, levels) for outcome in tight]
         if np.nanmean(_errors(loose)) > most:
             break
         outcomes = loose
     return outcomes
 
 
-def _finest_again(outcome: Outcome) -> Outcome:
+def _loosened(outcome: Outcome, looseness: float, levels: int) -> Outcome:
+    """With the finest levels searched again, from where the one before them left off."""
     example, first, result = outcome
-    if not (levels := result.problem.search.settings.loose_levels):
-        return outcome
-    state = State(*result.state[:2], result.state.observations[:-levels], result.state.matches[:-levels])
+    search, state = result.problem.search, result.state
+    problem = result.problem._replace(search=replace(search, looseness=looseness, loose_levels=levels))
+    if levels:
+        before = answer(search, state.pose, state.observations[-levels - 1], None)
+        state = State(before.points, before.pose, state.observations[:-levels], state.matches[:-levels])
     for _ in range(levels):
-        state = refine(result.problem._replace(scene=example.scene), state)
-    again = result._replace(state=state)
+        state = refine(problem._replace(scene=example.scene), state)
+    again = result._replace(problem=problem, state=state)
     return Outcome(example, again if first.state is result.state else first, again)
 
 

@@ -41,7 +41,7 @@ def refine(problem: Problem, state: State) -> State:
     """Search at the next resolution until the points stop moving."""
     search, level, points, pose = problem.search, len(state.observations), state.points, state.pose
     finder = search.finders[level]
-    classes = search.loose_classes if len(search.finders) - level <= search.settings.loose_levels else search.classes
+    classes = search.loose_classes if len(search.finders) - level <= search.loose_levels else search.classes
     guides = _weighted(search, state.observations, range(search.guides)) if level >= search.guides else []
     settings = search.settings
     for done in range(1, finder.passes + (0 if level else settings.extra_passes) + 1):

@@ -31,6 +31,8 @@ class Search:
     """(levels, n) of each finder's observation of each landmark in the answer."""
     looseness: float = 1.0
     """The answer is conditioned under this many times the model's variance, so that it is less drawn to the mean."""
+    loose_levels: int = 0
+    """So many of the finest levels are searched under that prior too."""
     guides: int = 0
     """If any, this many leading finders alone give the score, and what they saw stays in every later conditioning."""
 

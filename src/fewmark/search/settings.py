@@ -126,10 +126,10 @@ class Settings:
     """The first level has up to so many more passes, while the points still move by this many samples in each."""
     weights: tuple[float, ...] = (0.05, 0.3, 1.0, 1.0)
     """Of each level's observations in the answer."""
-    looseness: float = 3.0
-    """See `Search`. Left-out searches replace it."""
-    loose_levels: int = 2
-    """So many of the finest levels are searched under that looser prior too."""
+    loosenings: tuple[tuple[float, int], ...] = ((4.0, 2), (40.0, 2), (40.0, 3))
+    """Values of `Search.looseness` and `loose_levels`, tried in turn. A model of one example takes the first."""
+    loose_allowance: float = 1.025
+    """Of the left-out error under the model's own variance: the most that a looser one may give."""
     regressions: tuple[tuple[int, int, int], ...] = ()
     """In place of the patch detectors: the level, the most landmarks and the most passes of each step."""
     most_patches: float = math.inf
@@ -228,7 +228,7 @@ VOLUMES = _with_fast(
         ranges=((USUAL,), (UNUSUAL, RARE)),  # each size of a large volume is then described only once more
         starts=(4, 2),
         weights=(0.5, 1.0, 1.0, 1.0, 1.0),
-        loose_levels=0,
+        loosenings=((3.0, 0), (30.0, 0)),
         extra_passes=0,
     ),
     starts=(2, 1),
@@ -282,8 +282,8 @@ NETWORK = replace(
     same_start=1.0,
     same_fit=1.0,
     pace=0.7,
-    weights=(0.06, 0.14, 0.2, 0.3, 1.0, 1.0, 1.0),
-    loose_levels=0,
+    weights=(0.06, 0.3, 0.25, 0.3, 1.0, 1.0, 1.0),
+    loosenings=((3.0, 0), (30.0, 0)),
     reflect=False,
     misses=1,
     fast=None,
