@@ -1,6 +1,6 @@
 """Accuracy and trust on the datasets of pictures, as the tables of docs/accuracy.md.
 
-python benchmarks/accuracy.py DATA [DATASET...] [--labels 1,3,10,30] [--only standard,varied,turned,foreign] [--plot PNG]
+python benchmarks/accuracy.py DATA [DATASET...] [--labels 1,3,10,30] [--only TABLE,...] [--plot PNG]
 """
 
 import argparse

@@ -23,10 +23,10 @@ _LONE_COUNT, _BEST_SCORE = 68, 0.65
 """The law of one example is for this many landmarks. For others, scores from chance to the best are stretched."""
 _MATCH_FLOOR = 0.15
 """Added to a match before it is compared with the usual one, since near 0 it is all noise."""
-_LEAST_DROP, _LEAST_STRAIN = 0.5, 0.02
+_LEAST_DROP, _LEAST_STRAIN = 0.68, 0.02
 """The least fall in a match, in typical scores, and the least strain, that suggest that a landmark is covered."""
-_STRAINED = 0.3
-"""Of that fall: enough for a strained landmark, since the corner of a cover can match nearly as well as it does."""
+_MOST_STRAIN = 0.98
+"""Strain alone is no reason for doubt, since the specimen may really be unusual."""
 _SELDOM = 1.5
 """Times what four in five left-out fits stay below."""
 _OFTEN_MISSING, _MISSING_DROP = 0.2, 0.4
@@ -85,8 +85,8 @@ class Calibration:
     """(n,) how far each landmark's match may fall below its usual, in typical scores."""
     mean_error: float
     """Of a fit's mean radius: its mean error is very likely less."""
-    strain: float = 1.0
-    """A landmark that is strained further than this needs only a part of that drop."""
+    strain: float = 1e9
+    """The strain that is seldom reached."""
 
     @classmethod
     def lone(cls, on_boundary: Array, law: ScoreLaw) -> "Calibration":
@@ -157,10 +157,13 @@ class Calibration:
         return ratio * self.reference - self.offset if ratio <= self.most else np.inf
 
     def drops(self, signs: Signs) -> Array:
-        """(n,) above 1 where a landmark matches much worse than the others lead one to expect."""
+        """(n,) above 1 where a landmark may be covered: it matches much worse than the others lead one to expect.
+
+        The corner of a cover can draw it away and match nearly as well, so its strain counts too.
+        """
         typical = self.thresholds.typical
-        allowed = max(typical, signs.score) * self.match_drop * np.where(signs.strains > self.strain, _STRAINED, 1)
-        return np.nan_to_num(self.matches * signs.score / typical - signs.matches) / allowed
+        drops = np.nan_to_num(self.matches * signs.score / typical - signs.matches).clip(0) / max(typical, signs.score)
+        return np.hypot(drops / self.match_drop, np.minimum(signs.strains / self.strain, _MOST_STRAIN))
 
 
 def thresholds(law: ScoreLaw, count: int, trials: int, typical: float, mirrored: float) -> ScoreThresholds:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from fewmark.errors import FewmarkError
 from fewmark.features.network import network
 from fewmark.features.scene import Scene
 from fewmark.geometry.pose import Pose, fit_pose
-from fewmark.locator import arguments, reading, status
+from fewmark.locator import arguments, reading
 from fewmark.locator.calibration import Calibration
 from fewmark.locator.fit import Evidence, Fit
 from fewmark.locator.status import DEFAULT_TOLERANCE, Tolerance
@@ -28,6 +28,7 @@ from fewmark.shape.model import ShapeModel
 
 Pins = Mapping[Any, ArrayLike]
 
+_DEFAULT = Tolerance.parse(DEFAULT_TOLERANCE)
 _PRECISE = 0.02
 """Diagonals: where patches reach this mean radius, the network has nothing to add."""
 _PATCHES_CAUTION = 1.7
@@ -60,7 +61,7 @@ class Locator:
     """The images whose labels look wrong."""
     notes: tuple[str, ...] = ()
     """Why they do, and anything else that training has to say."""
-    tolerance: Tolerance = field(default_factory=lambda: Tolerance.parse(DEFAULT_TOLERANCE))
+    tolerance: Tolerance = _DEFAULT
     square_pixels: bool = True
     """Whether oblong pixels are made square, as they were for the examples."""
     scale: float | None = None
@@ -208,8 +209,7 @@ class Locator:
         tried = {}
         for name, (search, calibration) in self.stages.items():
             if (fast or name != "fast") and self._floors[name] < math.inf:
-                problem = Problem(search, calibration.thresholds, scene, box, pins)
-                results, complete = find(problem if name == "fast" else problem._replace(is_sound=self._is_sound))
+                results, complete = find(Problem(search, calibration.thresholds, scene, box, pins))
                 tried[name] = results
                 if complete and self.settles(results[0]):
                     break
@@ -221,9 +221,6 @@ class Locator:
             ):
                 return tried["patches"]
         return results
-
-    def _is_sound(self, result: select.Result) -> bool:
-        return status.HIDDEN not in self.fit_of(result).reasons
 
     @cached_property
     def _floors(self) -> dict[str, float]:
@@ -239,7 +236,7 @@ class Locator:
             spacing = result.problem.scene.image(colour=False).spacing
             scale = self.scale or (min(spacing) if spacing else None)
         tolerance = self.tolerance.in_diagonals(size, scale)
-        return min(tolerance, self._thickness) if str(self.tolerance) == DEFAULT_TOLERANCE else tolerance
+        return min(tolerance, self._thickness) if self.tolerance == _DEFAULT else tolerance
 
     @cached_property
     def _thickness(self) -> float:

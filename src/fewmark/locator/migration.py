@@ -71,7 +71,7 @@ def _calibration(old: dict[str, Any], law: ScoreLaw) -> dict[str, Any]:
             "powers": [2.5, 0.0, 1.0],
             "offset": 0.0,
             "reference": old["typical"],
-            "strain": 1.0,
+            "strain": 1e9,
             "most": 1.5,
             "mean_error": 0.9,
         }

@@ -14,8 +14,8 @@ UNREADABLE, BROKEN = "unreadable", "broken off"
 REASONS = {
     UNREADABLE: "The file could not be read or searched; `locate` printed why.",
     NOT_FOUND: "Nothing in the image matches the examples better than chance.",
-    IMPRECISE: "The landmarks may, on average, be further off than the tolerance.",
     SIDE: "The specimen's mirror image matches about as well, so left and right may be swapped.",
+    IMPRECISE: "The landmarks may, on average, be further off than the tolerance.",
     OUTSIDE: "This landmark lies outside the image, and was placed by the shape model.",
     BROKEN: "The mesh lacks the part that this landmark is on, so the shape model placed it; or it is at the break.",
     HIDDEN: "This landmark matches much worse than usual: it may be covered, out of sight or broken off.",

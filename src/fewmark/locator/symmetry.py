@@ -113,7 +113,7 @@ def _matched(reflection: Array, tree: "scipy.spatial.KDTree") -> Array:
     """(n,) the landmark at each reflected one, or -1 for the few that have none near."""
     gaps, nearest = tree.query(reflection)
     stray = gaps > max(_STRAY * np.median(gaps), _MOST_MISFIT)
-    kept = np.flatnonzero(~stray if stray.mean() <= _MOST_STRAYS else gaps >= 0)
+    kept = np.flatnonzero(~stray if stray.mean() <= _MOST_STRAYS or len(gaps) < _MANY else gaps >= 0)
     if len(gaps) <= _MOST_ASSIGNED:
         nearest[kept] = kept[
             scipy.optimize.linear_sum_assignment(square_distances(reflection[kept], tree.data[kept]))[1]

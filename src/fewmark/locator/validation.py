@@ -75,7 +75,9 @@ class Validator:
             outcomes = _loosest(outcomes)
         chosen = outcomes[0].on_target.problem.search
         learnt |= {"looseness": chosen.looseness, "loose_levels": chosen.loose_levels}
-        trials = [trial(self.data.scheme, one.example, one.on_target) for one in outcomes]
+        trials = [
+            trial(self.data.scheme, one.example, one.result if one.result.found else one.on_target) for one in outcomes
+        ]
         calibration = Calibration.of(trials, on_boundary, law, mirrored)
         if mirrored:
             learnt["poses"] = replace(shipped.poses, asymmetry=max(1 - mirrored / calibration.thresholds.typical, 0))

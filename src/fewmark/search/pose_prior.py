@@ -126,15 +126,12 @@ class PosePrior:
     def costs(
         self, poses: Sequence[Pose], shapes: Sequence[Array] = (), grid: Grid | None = None, box: Array | None = None
     ) -> Array:
-        """Minus each one's log prior, in typical scores: of turn, size and hand, and of place in a box or a grid."""
-        settings, usual = self.settings, self._usual_scales
+        """Minus each one's log prior, in typical scores: of turn, hand, and place and size in a box or a grid."""
+        settings = self.settings
         matrices, centres = map(np.array, zip(*poses))
         scales = np.linalg.norm(matrices[:, 0], axis=1)
         nearest = _angles(matrices / scales[:, None, None], self._usual_turns).min(axis=1)
         costs = settings.turn_cost * (nearest > 1.5 * settings.turn_step)
-        costs += settings.size_cost * (
-            (scales < usual[0] / settings.size_step) | (scales > usual[-1] * settings.size_step)
-        )
         mirror_cost = max(settings.mirror_cost - self.examples.asymmetry, 0)
         costs += mirror_cost * (self._one_handed & (np.linalg.det(matrices) < 0))
         if box is not None:

@@ -42,17 +42,15 @@ def refine(problem: Problem, state: State) -> State:
     search, level, points, pose = problem.search, len(state.observations), state.points, state.pose
     finder = search.finders[level]
     classes = search.loose_classes if len(search.finders) - level <= search.loose_levels else search.classes
-    guides = _weighted(search, state.observations, range(search.guides)) if level >= search.guides else []
-    settings = search.settings
-    for done in range(1, finder.passes + (0 if level else settings.extra_passes) + 1):
+    guides = _weighted(search, state.observations, range(search.guides)) if 0 < search.guides <= level else []
+    for remaining in reversed(range(finder.passes)):
         before, sight = points, finder.look(problem.scene, points, pose)
         for round_ in range(sight.rounds):
             seen = sight.observe(points, round_)
             together = fused([*guides, seen.times(search.weights[level])], points) if guides else seen
             posterior = _conditioned(search, classes, update, pose, together, problem.pins)
             points, pose = posterior.points, posterior.pose
-        still = settings.converged if done < finder.passes else settings.travelling
-        if rms_distance(points, before) < still * finder.step * pose.scale:
+        if remaining and rms_distance(points, before) < search.settings.converged * finder.step * pose.scale:
             break
     return State(points, pose, (*state.observations, seen), (*state.matches, sight.matches(points)), posterior)
 

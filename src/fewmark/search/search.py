@@ -1,9 +1,8 @@
 """What a search is made of, and the problem that it is given."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -97,8 +96,6 @@ class Problem(NamedTuple):
     """(2, d) its lowest and highest corner."""
     pins: Array | None = None
     """(n, d), NaN where a landmark is free."""
-    is_sound: Callable[[Any], bool] = lambda _: True
-    """Whether a result has no landmark that matches poorly. Only then does one from the expected pose spare the scan."""
     placed: bool = False
     """Whether the place is settled, as by a start, so that an unusual one costs nothing."""
 

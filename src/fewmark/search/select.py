@@ -48,6 +48,13 @@ class Result(NamedTuple):
         return bool(self.score >= least + thresholds.typical * min(prior.costs([self.state.pose])[0], _MOST_COST))
 
 
+class Pace(NamedTuple):
+    """A search is given up if it falls below this share of what another fit had scored by the same level."""
+
+    leader: Result
+    share: float
+
+
 def from_shape(problem: Problem, points: Array, pose: Pose) -> Result:
     problem = problem._replace(placed=True).focused(pose.scale, bounds(points))
     return beam_search(problem, [State(points, pose)])
@@ -82,11 +89,8 @@ def all_fits(problem: Problem, count: int | None = None) -> tuple[list[Result], 
     return [best, *sorted(further, key=lambda result: -result.rank)][:count], True
 
 
-def beam_search(problem: Problem, states: list[State], breadth: int = 1, pace: Result | None = None) -> Result:
-    """Refine the starts side by side, dropping the worse ones from level to level.
-
-    pace: a fit that sets it. If all fall far behind what that scored by the same level, the search ends early.
-    """
+def beam_search(problem: Problem, states: list[State], breadth: int = 1, pace: Pace | None = None) -> Result:
+    """Refine the starts side by side, dropping the worse ones from level to level."""
     settings, either_side = problem.search.settings, False
     survivors = iter(settings.starts[1:])
     for level, finder in enumerate(problem.search.finders, 1):
@@ -100,18 +104,18 @@ def beam_search(problem: Problem, states: list[State], breadth: int = 1, pace: R
             results = [results[index] for index in behind.argsort(kind="stable") if behind[index] <= settings.beam]
             states = [result.state for result in results[:most]]
             either_side = not settings.reflect and any(_is_close_call(results[0], other) for other in results[1:])
-        if pace and max(score(problem, one) for one in states) < settings.pace * score(pace.problem, pace.state, level):
+        if pace and max(score(problem, one) for one in states) < pace.share * score(*pace.leader[:2], level):
             return Result(problem, states[0], -np.inf)
     detector = problem.search.detector
     state = detector.finish(problem, states[0]) if isinstance(detector, Registrar) else states[0]
     return Result(problem, state, score(problem, state), either_side)
 
 
-def reflected(result: Result) -> Result:
+def reflected(result: Result, pace: Pace | None = None) -> Result:
     """The fit of the other hand to the same object."""
     search, pose = result.problem.search, result.state.pose
     flipped = Pose(pose.matrix @ search.pose_prior.reflection, pose.shift)
-    return beam_search(result.problem, [State(flipped(search.model.mean), flipped)])
+    return beam_search(result.problem, [State(flipped(search.model.mean), flipped)], pace=pace)
 
 
 def resolve_handedness(result: Result) -> Result:
@@ -120,7 +124,9 @@ def resolve_handedness(result: Result) -> Result:
     in_doubt = thresholds.least_pointed_at <= result.score < thresholds.sure_of_side
     if not (in_doubt and search.settings.reflect and search.poses.mirror):
         return result
-    other = reflected(result)
+    other = reflected(result, Pace(result, search.settings.reflection_pace))
+    if other.score == -np.inf:
+        return result
     winner = _better(result, other) if search.settings.swap_hands else result
     return winner._replace(either_side=_is_close_call(winner, other if winner is result else result))
 
@@ -162,7 +168,7 @@ def _widening(problem: Problem) -> Iterator[tuple[Result, Attempt]]:
         return result
 
     best = searched(attempt := next(remaining))
-    sure = attempt.range == EXPECTED and _is_convincing(best, EXPECTED) and best.problem.is_sound(best)
+    sure = attempt.range == EXPECTED and _is_convincing(best, EXPECTED)
     if sure:
         yield (best := resolve_handedness(best)), attempt
     if attempt.range == EXPECTED:
@@ -201,7 +207,11 @@ def _further(problem: Problem, candidates: list[Candidate], best: Result, expect
     while untried.any() and misses < settings.misses + len(taken) // 4:
         near = untried & _covers(prior, candidates[untried.argmax()].pose, centres, 0.5)
         result = resolve_handedness(
-            beam_search(problem, starts(problem, list(compress(candidates, near))), pace=None if expected else best)
+            beam_search(
+                problem,
+                starts(problem, list(compress(candidates, near))),
+                pace=None if expected else Pace(best, settings.pace),
+            )
         )
         untried, misses, pose = untried & ~near, misses + 1, result.state.pose
         if result.score >= least and not _covers(prior, pose, np.array(taken)).any():

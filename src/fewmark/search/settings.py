@@ -29,8 +29,7 @@ class PoseSettings:
     """The largest factor between an object's size and the examples'."""
 
     turn_cost: float = 0.06
-    size_cost: float = 0.04
-    """Of a turn, and of a size, that no example came near. Among so many poses, chance matches do better."""
+    """Of a turn that no example came near. Among so many poses, chance matches do better."""
     mirror_cost: float = 0.14
     """Of a hand that no example had. With the turn's cost, it is what a nearly symmetric object must gain to swap."""
     place_cost: float = 0.12
@@ -95,7 +94,7 @@ class Settings:
 
     ranges: tuple[tuple[int, ...], ...] = ((USUAL,), (UNUSUAL,), (RARE,))
     """The poses of each scan. The next is made only while nothing convincing has been found."""
-    at_once: float = 0.87
+    at_once: float = 0.94
     """A score that spares the scan, if a fit from the expected pose reaches it. With 0, that is not tried first."""
     retry: bool = False
     """Whether a fit that is not convincing goes on once more. Regressors may just not have arrived."""
@@ -110,7 +109,7 @@ class Settings:
     class_starts: bool = True
     """Whether the mean of each class of shape is a start too (Cootes & Taylor 1999, section 4.1)."""
 
-    starts: tuple[int, ...] = (6, 3)
+    starts: tuple[int, ...] = (5, 2)
     """How many starts go into each level; one goes into the rest."""
     breadth: int = 3
     """How many times more, after a wide scan."""
@@ -119,11 +118,8 @@ class Settings:
     same_start: float = 2.5
     same_fit: float = 0.75
     """Samples: estimates closer than this are one."""
-    converged: float = 0.25
+    converged: float = 0.4
     """Samples: a level is done when a pass moves the points by less."""
-    extra_passes: int = 2
-    travelling: float = 0.7
-    """The first level has up to so many more passes, while the points still move by this many samples in each."""
     weights: tuple[float, ...] = (0.05, 0.3, 1.0, 1.0)
     """Of each level's observations in the answer."""
     loosenings: tuple[tuple[float, int], ...] = ((4.0, 2), (40.0, 2), (40.0, 3))
@@ -141,6 +137,8 @@ class Settings:
 
     reflect: bool = True
     """Whether a fit is also tried as its own mirror image, as which a nearly symmetric object can match well."""
+    reflection_pace: float = 0.88
+    """That is given up below this share of what the fit itself had scored by the same level."""
     swap_hands: bool = True
     """Whether that may replace it, or only cast doubt on it."""
     close_call: float = 0.04
@@ -176,7 +174,6 @@ def _with_fast(settings: Settings, **own: object) -> Settings:
         "ranges": ((USUAL,),),
         "at_once": 0.75,
         "retry": True,
-        "extra_passes": 0,
         "box_margin": 0.2,
         "hasty": True,
         "class_starts": False,
@@ -229,7 +226,6 @@ VOLUMES = _with_fast(
         starts=(4, 2),
         weights=(0.5, 1.0, 1.0, 1.0, 1.0),
         loosenings=((3.0, 0), (30.0, 0)),
-        extra_passes=0,
     ),
     starts=(2, 1),
     regressions=((0, 24, 3), (1, 48, 2), (2, 100, 2)),
@@ -248,7 +244,7 @@ MESHES = replace(
         chance=(0.33, 0.0, 0.33, 0.33),
         chance_growth=0.0,
     ),
-    poses=PoseSettings(turn_cost=0.0, size_cost=0.0, place_cost=0.0, mirror_cost=0.05),
+    poses=PoseSettings(turn_cost=0.0, place_cost=0.0, mirror_cost=0.05),
     ranges=((USUAL, UNUSUAL, RARE),),
     box_margin=0.4,
     reflect=False,
@@ -274,7 +270,6 @@ NETWORK = replace(
     ),
     ranges=((USUAL, UNUSUAL, RARE),),
     at_once=0.0,
-    extra_passes=0,
     rival=0.5,
     class_starts=False,
     starts=(12, 3),
