@@ -23,11 +23,11 @@ _LONE_COUNT, _BEST_SCORE = 68, 0.65
 """The law of one example is for this many landmarks. For others, scores from chance to the best are stretched."""
 _MATCH_FLOOR = 0.15
 """Added to a match before it is compared with the usual one, since near 0 it is all noise."""
-_LEAST_DROP, _LEAST_STRAIN = 0.68, 0.02
+_LEAST_DROP, _LEAST_STRAIN = 0.46, 0.02
 """The least fall in a match, in typical scores, and the least strain, that suggest that a landmark is covered."""
 _MOST_STRAIN = 0.98
-"""Strain alone is no reason for doubt, since the specimen may really be unusual."""
-_SELDOM = 1.5
+"""Strain alone is no reason for doubt until it is well past what is seldom reached: the specimen may be unusual."""
+_SELDOM_DROP, _SELDOM_STRAIN = 2.1, 1.5
 """Times what four in five left-out fits stay below."""
 _OFTEN_MISSING, _MISSING_DROP = 0.2, 0.4
 """A landmark that this share of the examples lack must show itself: its match may fall by only this share."""
@@ -128,7 +128,9 @@ class Calibration:
         expected = lone.radius(Signs(ones, typical * ones, typical, 0 * ones)).mean() / max(radii.mean(), _LEAST_RADIUS)
         few = min(3 / (len(trials) + 1), 1)
         radii *= expected ** (few**3 if expected < 1 else few**2 * law.caution)
-        seldom = _seldom(np.where(known, [unit.drops(trial.signs) for trial in trials], np.nan), _LEAST_DROP)
+        seldom = _seldom(
+            np.where(known, [unit.drops(trial.signs) for trial in trials], np.nan), _SELDOM_DROP, _LEAST_DROP
+        )
         drop = np.where(often_missing, np.minimum(seldom, _MISSING_DROP * usual / typical), seldom)
         share = np.nansum(across[:, on_boundary]) / max(np.nansum(distances[:, on_boundary]), 1e-12)
         own = replace(unit, radii=radii.clip(_LEAST_RADIUS), across=np.where(on_boundary, share, 1.0), match_drop=drop)
@@ -136,7 +138,7 @@ class Calibration:
             known, [own.radius(trial.signs) * own.counted(trial.signs.score) for trial in trials], np.nan
         )
         shares = np.nansum(across, axis=1) / (np.nansum(counted, axis=1) + 1e-12)
-        return replace(own, mean_error=_mean_error(shares), strain=_seldom(strains, _LEAST_STRAIN))
+        return replace(own, mean_error=_mean_error(shares), strain=_seldom(strains, _SELDOM_STRAIN, _LEAST_STRAIN))
 
     def radius(self, signs: Signs) -> Array:
         """(n,) the distance within which nine in ten true positions lie."""
@@ -163,7 +165,10 @@ class Calibration:
         """
         typical = self.thresholds.typical
         drops = np.nan_to_num(self.matches * signs.score / typical - signs.matches).clip(0) / max(typical, signs.score)
-        return np.hypot(drops / self.match_drop, np.minimum(signs.strains / self.strain, _MOST_STRAIN))
+        strains = signs.strains / self.strain
+        return np.hypot(
+            drops / self.match_drop, np.maximum(np.minimum(strains, _MOST_STRAIN), strains / _SELDOM_STRAIN)
+        )
 
 
 def thresholds(law: ScoreLaw, count: int, trials: int, typical: float, mirrored: float) -> ScoreThresholds:
@@ -200,10 +205,10 @@ def _usual(matches: Array) -> Array:
     return (np.nansum(matches, axis=0) + np.nansum(matches) / max(known.sum(), 1) / 2) / (known.sum(axis=0) + 0.5)
 
 
-def _seldom(values: Array, least: float) -> float:
+def _seldom(values: Array, times: float, least: float) -> float:
     """A value that any landmark of a fit seldom reaches, from (m, n) left-out ones."""
     usual = float(np.quantile(np.nan_to_num(values).max(axis=1), 0.8))
-    return max(_SELDOM * usual, least) * (1 + (3 / len(values)) ** 2)
+    return max(times * usual, least) * (1 + (3 / len(values)) ** 2)
 
 
 def _covering(errors: Array) -> Array:

@@ -154,7 +154,9 @@ def _better(result: Result, rival: Result) -> Result:
 def _is_convincing(result: Result, range_: int) -> bool:
     settings, thresholds = result.problem.search.settings, result.problem.thresholds
     share = {EXPECTED: settings.at_once, USUAL: 0}.get(range_, settings.sure_when_widened)
-    return result.score >= max(thresholds.convincing, share * thresholds.typical)
+    # A start that the coarsest level could not mend may still please the finer ones.
+    weakest = min(result.score, score(*result[:2], 1)) if range_ == EXPECTED else result.score
+    return weakest >= max(thresholds.convincing, share * thresholds.typical)
 
 
 def _widening(problem: Problem) -> Iterator[tuple[Result, Attempt]]:

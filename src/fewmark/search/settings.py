@@ -94,7 +94,7 @@ class Settings:
 
     ranges: tuple[tuple[int, ...], ...] = ((USUAL,), (UNUSUAL,), (RARE,))
     """The poses of each scan. The next is made only while nothing convincing has been found."""
-    at_once: float = 0.94
+    at_once: float = 0.9
     """A score that spares the scan, if a fit from the expected pose reaches it. With 0, that is not tried first."""
     retry: bool = False
     """Whether a fit that is not convincing goes on once more. Regressors may just not have arrived."""
@@ -122,7 +122,7 @@ class Settings:
     """Samples: a level is done when a pass moves the points by less."""
     weights: tuple[float, ...] = (0.05, 0.3, 1.0, 1.0)
     """Of each level's observations in the answer."""
-    loosenings: tuple[tuple[float, int], ...] = ((4.0, 2), (40.0, 2), (40.0, 3))
+    loosenings: tuple[tuple[float, int], ...] = ((4.0, 2), (40.0, 2))
     """Values of `Search.looseness` and `loose_levels`, tried in turn. A model of one example takes the first."""
     loose_allowance: float = 1.025
     """Of the left-out error under the model's own variance: the most that a looser one may give."""
@@ -189,7 +189,7 @@ PICTURES = _with_fast(
     Settings(
         name="pictures",
         gradients=Gradients(ball(3.3, 2), _COMPASS, polarity=0.7),
-        scores=ScoreLaw(powers=(1.3, 1.0, 0.4), caution=0.3),
+        scores=ScoreLaw(powers=(1.2, 1.0, 0.6), caution=0.3),
     ),
     starts=(3, 3, 2),
     regressions=((0, 11, 1), (0, 13, 1), (1, 16, 1), (1, 22, 1), (2, 48, 1), (3, 48, 1)),
