@@ -1,9 +1,10 @@
 """Where a search begins: at the detector's candidates, in a box, or through pinned points."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,12 +19,13 @@ from fewmark.search.settings import EXPECTED, USUAL
 _MOST_LOOK_ALIKES = 100
 
 
-@runtime_checkable
-class Registrar(Protocol):
+class Registrar(ABC):
     """A detector that needs no list of poses to try, and that has the last word on the fit."""
 
+    @abstractmethod
     def start(self, problem: Problem) -> tuple[Problem, list[Candidate]]: ...
 
+    @abstractmethod
     def finish(self, problem: Problem, state: State) -> State: ...
 
 

@@ -23,6 +23,7 @@ from fewmark.geometry.pose_search import Fits, chain
 from fewmark.geometry.registration import Atlas, covered
 from fewmark.geometry.samples import Samples, in_main_pieces
 from fewmark.geometry.spreading import bounds
+from fewmark.search.candidates import Registrar
 from fewmark.search.refine import Footing, State, conclude
 from fewmark.search.search import Problem
 
@@ -58,7 +59,7 @@ class Guess(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class MeshDetector(Detector):
+class MeshDetector(Detector, Registrar):
     references: tuple[Reference, ...]
     """The most typical first."""
     on_surface: Array
