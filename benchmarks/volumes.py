@@ -11,6 +11,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +23,7 @@ from fewmark.data.regions import rasterise
 from fewmark.image.masks import read_mask
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests/volumes"))
+from hearts import heart
 from phantoms import OTHER_GRIDS, Subject, among_clutter, dice, grid, save
 
 REGISTERED = 10
@@ -112,6 +114,34 @@ def hippocampus(folder):
         print(f"  {count:2} masks {' ' * 11}", *(f"{value:.3f}" for value in (*overlaps, locating)), ratios)
 
 
+def label_dices(scheme, points, mask):
+    found = rasterise(scheme, points, mask)
+    return [dice(found == label, mask.pixels == label) for label in np.unique(mask.pixels)[1:]]
+
+
+def many_labels(folder):
+    split, start = json.loads((folder / "split.json").read_text()), time.process_time()
+    group = fewmark.correspond([folder / "masks-all" / name for name in split["pool"]], folder / "images", jobs=1)
+    locator = fewmark.train(group.specimens, jobs=1)
+    print(f"Mouse brains: {len(group.mean):,} vertices, {time.process_time() - start:.0f} s to train")
+    fits = {name: locator.locate(folder / "images" / name) for name in split["test"]}
+    rows = [label_dices(group.scheme, fit.points, read_mask(folder / "masks-all" / name)) for name, fit in fits.items()]
+    means = np.mean(rows, axis=0)
+    print(f"  {len(means)} labels: median Dice {np.median(means):.3f}, worst {means.min():.2f}", flush=True)
+
+
+def thick_slices():
+    hearts = [heart(seed) for seed in range(20)]
+    print("Hearts: Dice of the right ventricle, the muscle and the left ventricle, and statuses")
+    for seen in (hearts[:1], hearts[1:2], hearts[2:3], hearts[:10]):
+        images, masks = zip(*seen)
+        group = fewmark.correspond(masks, jobs=1)
+        locator = fewmark.train(images, [one.points for one in group.specimens], scheme=group.scheme, jobs=1)
+        fits = [locator.locate(image) for image, _ in hearts[10:]]
+        rows = [label_dices(group.scheme, fit.guess, mask) for fit, (_, mask) in zip(fits, hearts[10:])]
+        print(f"  {len(seen):2} masks", np.mean(rows, axis=0).round(2), Counter(fit.status for fit in fits), flush=True)
+
+
 def other_grids():
     subjects, usual = [Subject(seed) for seed in range(5)], grid()
     group = fewmark.correspond([one.mask(usual) for one in subjects], jobs=1)
@@ -156,5 +186,7 @@ if __name__ == "__main__":
     with threadpool_limits(1), tempfile.TemporaryDirectory() as scratch:
         large(Path(scratch))
         other_grids()
+        thick_slices()
         for data in map(Path, sys.argv[1:2]):
             hippocampus(data / "hippocampus")
+            many_labels(data / "mouse-brain-mr")

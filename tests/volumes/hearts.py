@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
-from volumes.phantoms import coordinates
 
 from fewmark.image.grid import Image
 
@@ -13,7 +12,7 @@ RIGHT, MUSCLE, LEFT = 1, 2, 3
 
 def heart(seed):
     """An image and its mask. Each slice has a breath of its own, and the coil lights one side more."""
-    rng, points = np.random.default_rng(seed), coordinates(SLICES)
+    rng, points = np.random.default_rng(seed), SLICES.to_coordinates(np.indices(SLICES.sizes).T)
     points[..., :2] += rng.normal(0, 1.3, (16, 1, 1, 2))
     turn = Rotation.from_rotvec(rng.normal(0, [0.1, 0.1, 0.3])).as_matrix()
     base = (points - rng.normal(0, [6, 6, 6])) @ turn * np.exp(rng.normal(0, 0.1, 3) + rng.normal(0, 0.08))
