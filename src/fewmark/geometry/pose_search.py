@@ -25,7 +25,9 @@ _FACING = 0.04
 _KEPT = (0.75, 0.55, 0.35)
 """The shares of the template's length that the starts for fragments keep."""
 _OFF_CENTRE = 0.3
+"""How far along each axis the further starts lie."""
 _FEW, _MORE = 100, 400
+"""Samples of the specimen in the rigid fits, and in the refined ones."""
 _RIGID_STEPS, _FINE_STEPS = 8, 10
 _ALIKE, _ELSEWHERE = np.radians(30), 0.4
 

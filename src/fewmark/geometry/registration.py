@@ -20,8 +20,10 @@ _STARTS = 5
 """Of each hand, whole and as a fragment."""
 _OVERHANG, _EDGE = 0.2, 0.08
 """A part is missing if it overhangs the specimen by the first; it reaches back to where it does so by the second."""
-_LEAST_SHARE, _SMALL_SHARE = 0.005, 0.09
+_LEAST_LOST, _LITTLE_LOST, _MOST_LOST = 0.005, 0.09, 0.95
+"""Shares of the template."""
 _AMPLE = 0.7
+"""A fragment with less than this share of the template's surface, or of its size, pays for being small."""
 _SPACING, _FACING, _BENDING = 0.06, 0.012, 0.016
 """In a registration's cost: the distance between samples, the weight of normals, and the gap that one unit of the
 warp's prior is worth."""
@@ -74,7 +76,7 @@ class Atlas:
         whole = self._judged(target, pose, fit_warp(self._pliable, few, _STAGES), np.ones(len(self.samples), bool))
         present = covered(self.samples.points, target.points)
         for _ in range(2):
-            if not 0.05 < present.mean() < 1 - _LEAST_SHARE:
+            if not _LEAST_LOST < 1 - present.mean() < _MOST_LOST:
                 return whole
             warp = fit_warp(Pliable.of(self.samples[present].thinned(_SAMPLES), self.basis), few, _STAGES)
             present = covered(warp(self.samples.points, self._modes), target.points)
@@ -82,7 +84,7 @@ class Atlas:
             return whole
         part = self._judged(target, pose, warp, present)
         share = present.mean()
-        cost = part.cost * clearly ** min((1 - share) / _SMALL_SHARE, 1) * _price_of_smallness(share)
+        cost = part.cost * clearly ** min((1 - share) / _LITTLE_LOST, 1) * _price_of_smallness(share)
         return part._replace(cost=float(cost)) if cost < whole.cost else whole
 
     def warped(self, warp: Warp) -> Samples:

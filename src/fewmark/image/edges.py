@@ -10,6 +10,7 @@ from fewmark.image.shrinking import block_means
 
 _BLOCKS = 64**3
 _STRONGEST = 0.015
+"""The share of the blocks that is kept. More takes in soft tissue and limbs, which differ from scan to scan."""
 
 
 def strongest_edges(image: Image) -> Samples:
