@@ -20,7 +20,7 @@ _MOST_ROWS = 12_000
 """Tokens from which the components and prototypes are chosen."""
 _WHITENING = 0.15
 """Components are divided by this power of their variance."""
-_NEIGHBOURS_WEIGHT, _LIKENESS_WEIGHT, _LEAST_LIKENESS = 0.7, 30.0, 0.1
+_NEIGHBOURS_WEIGHT, _LIKENESS_WEIGHT, _LEAST_LIKENESS = 0.7, 90.0, 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,14 +30,14 @@ class HeadSettings:
     components: int = 384
     context: int = 64
     """Of the components, how many are read at the neighbours too."""
-    prototypes: int = 500
+    prototypes: int = 1200
     prototypes_from: int = 8
     """The number of examples from which they help."""
     split: int = 2
     """Each token answers for this many places along each axis."""
     bump: float = 0.5
     """The width of the response that is wanted."""
-    ridge: float = 0.25
+    ridge: float = 0.5
     background: float = 0.3
     """The weight of a token far from every landmark, which is easy."""
 

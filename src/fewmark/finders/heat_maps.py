@@ -50,7 +50,7 @@ class ViewSettings:
 @dataclass(frozen=True, kw_only=True)
 class HeatMapSettings:
     overview: ViewSettings = ViewSettings(
-        head=HeadSettings(components=320, context=32, prototypes=0, split=1, bump=0.7, background=0.6),
+        head=HeadSettings(components=320, context=32, prototypes=0, split=1, bump=0.7, ridge=0.25, background=0.6),
         landmarks=24,
         copies=(2, 18, 80),
         size=0.15,

@@ -86,12 +86,14 @@ class Template:
     def _by_fft(self, scene: Scene, matrices: Array, corners: Array) -> Iterator[Peaks]:
         """Tile by tile, upright. A circular correlation is right only `_radius` from a tile's edges."""
         grid, dimensions, scale = scene.grid, corners.shape[1], math.hypot(*matrices[0, 0].tolist())
-        frame, reach = scale * self.step * np.eye(dimensions), (self._side - 1) // 2
-        spectra, valid = [self._spectra(matrix / scale) for matrix in matrices], 2 * (reach - self._radius) + 1
-        counts = np.ceil((np.ptp(corners, axis=0) / (CELL * frame[0, 0]) + 1) / valid).astype(int)
+        frame, places = scale * self.step * np.eye(dimensions), np.ptp(corners, axis=0) / (CELL * scale * self.step) + 1
+        side = self._side * (2 if dimensions == 2 and places.min() > 4 * self._side else 1)  # less of it is margin
+        spectra, reach = [self._spectra(matrix / scale, side) for matrix in matrices], (side - 1) // 2
+        valid = 2 * (reach - self._radius) + 1
+        counts = np.ceil(places / valid).astype(int)
         tiles = np.indices(counts).reshape(dimensions, -1).T - (counts - 1) / 2
         offsets = np.ascontiguousarray(CELL * lattice([reach - self._radius] * dimensions).T, np.float32)
-        shape, inner, highest = (self._side,) * dimensions, (..., *[slice(valid)] * dimensions), -np.inf
+        shape, inner, highest = (side,) * dimensions, (..., *[slice(valid)] * dimensions), -np.inf
         for centre in (corners.min(axis=0) + corners.max(axis=0)) / 2 + valid * CELL * tiles @ frame:
             channels = self.extractor.maps(scene, Patches(centre[None], frame[None], frame[0, 0]), reach)
             if not channels.any():
@@ -110,9 +112,9 @@ class Template:
             highest = peaks[0].max(initial=highest)
             yield peaks[0][best], peaks[1][best], peaks[2][best]
 
-    def _spectra(self, turn: Array) -> Array:
+    def _spectra(self, turn: Array, side: int) -> Array:
         """(channels + 1, ...) of the filter, and of its cells, as they lie on an upright grid under this turn."""
-        key = (turn.round(4) + 0.0).tobytes()
+        key = (turn.round(4) + 0.0).tobytes(), side
         if key not in self._turned:
             cells, dimensions = self.extractor.cells, len(turn)
             weights = self.extractor.turned(self.filter[0, :-1].reshape(-1, len(cells)), turn)
@@ -124,12 +126,12 @@ class Template:
             shares = [*(weights[..., None] * cubic.prod(axis=2)), (1 - gaps).clip(0).prod(axis=2)]
             for plane, own in zip(spread, shares):
                 np.add.at(plane, where, own)
-            spectra = scipy.fft.rfftn(spread, (self._side,) * dimensions)
+            spectra = scipy.fft.rfftn(spread, (side,) * dimensions)
             self._turned[key] = np.ascontiguousarray(spectra.conj())
         return self._turned[key]
 
     @cached_property
-    def _turned(self) -> dict[bytes, Array]:
+    def _turned(self) -> dict[tuple[bytes, int], Array]:
         return {}
 
     @cached_property

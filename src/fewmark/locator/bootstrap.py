@@ -22,7 +22,7 @@ _SHARE = 0.45
 """Of the images that are searched, how many are adopted."""
 _MEAN_IN_RADII = 0.55
 """A fit's usual mean error, as a share of its mean radius."""
-_LABEL_RADIUS = 0.025
+_LABEL_RADIUS = 0.03
 """Diagonals. The adopted fits' errors partly cancel: what stays is the geometric mean of their radius and this."""
 _ELASTIC = 0.5
 """Fits vary less than real shapes do, so the model keeps this share of the elasticity that the labels alone gave."""

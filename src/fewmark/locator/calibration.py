@@ -33,8 +33,8 @@ _OFTEN_MISSING, _MISSING_DROP = 0.2, 0.4
 """A landmark that this share of the examples lack must show itself: its match may fall by only this share."""
 _USUAL_SHARE, _SHARE_SPREAD = 0.5, 0.4
 """A fit's mean error over its mean radius: the median, and the deviation of its logarithm."""
-_VERY_LIKELY = 1.2
-"""Deviations. The most doubtful `ok` fit is then within the tolerance nine times in ten, and the others more often."""
+_VERY_LIKELY = 1.5
+"""Deviations. The most doubtful `ok` fit is then within the tolerance 14 times in 15, and the others more often."""
 _LEAST_RADIUS = 5e-4
 _ACROSS = 0.5
 """The usual share of a boundary point's error that lies across the boundary."""

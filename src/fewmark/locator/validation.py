@@ -45,11 +45,8 @@ class Outcome(NamedTuple):
 
     @property
     def error(self) -> float:
-        return (
-            _error(self.example, conclude(self.result.problem.search, self.result.state)[1].points)
-            if self.result.found
-            else WORST
-        )
+        result = self.result
+        return _error(self.example, conclude(result.problem.search, result.state)[1].points) if result.found else WORST
 
 
 @dataclass(frozen=True)
@@ -136,17 +133,16 @@ def trial(scheme: Scheme, example: Example, result: Result) -> Trial:
 
 def _from_box(search: Search, example: Example, thresholds: ScoreThresholds) -> Result:
     """As rough as a user's, and in about the example's own turn."""
-    turns = np.vstack([search.poses.turns, example.pose.matrix[None] / example.pose.scale])
-    search = (
-        search
-        if not search.pose_prior.costs([example.pose])[0]
-        else replace(search, poses=replace(search.poses, turns=turns))
-    )
+    if search.pose_prior.costs([example.pose])[0]:
+        turns = np.vstack([search.poses.turns, example.pose.matrix[None] / example.pose.scale])
+        search = replace(search, poses=replace(search.poses, turns=turns))
     rng, (low, high) = np.random.default_rng(example.fold), bounds(example.points)
     centre = (low + high) / 2 + rng.uniform(-0.08, 0.08, len(low)) * (high - low)
     box = centre + np.outer([-0.5, 0.5], high - low) * rng.uniform(0.9, 1.1)
     easy = thresholds._replace(convincing=-np.inf, sure_of_side=0.0)
-    return select.best_fit(Problem(search, easy, example.scene.focused(0), box))
+    result = select.best_fit(Problem(search, easy, example.scene.focused(0), box))
+    example.scene.release()
+    return result
 
 
 def _outcome(search: Search, example: Example, thresholds: ScoreThresholds) -> Outcome:

@@ -206,15 +206,11 @@ def _further(problem: Problem, candidates: list[Candidate], best: Result, expect
     candidates = [one for one in candidates if one.strength > share * candidates[0].strength]
     centres = np.reshape([one.pose.shift for one in candidates], (-1, len(taken[0])))
     problem, untried, misses = problem._replace(placed=True), ~_covers(prior, best.state.pose, centres), 0
+    pace = None if expected else Pace(best, settings.pace)
     while untried.any() and misses < settings.misses + len(taken) // 4:
         near = untried & _covers(prior, candidates[untried.argmax()].pose, centres, 0.5)
-        result = resolve_handedness(
-            beam_search(
-                problem,
-                starts(problem, list(compress(candidates, near))),
-                pace=None if expected else Pace(best, settings.pace),
-            )
-        )
+        result = beam_search(problem, starts(problem, list(compress(candidates, near))), pace=pace)
+        result = resolve_handedness(result)
         untried, misses, pose = untried & ~near, misses + 1, result.state.pose
         if result.score >= least and not _covers(prior, pose, np.array(taken)).any():
             untried, misses = untried & ~_covers(prior, pose, centres), 0
