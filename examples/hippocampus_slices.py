@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from drawing import BLUE, FIGURES, GREY, ORANGE, panels, save
+from drawing import BLUE, GREY, ORANGE, panels, save
 from PIL import Image as Picture
 
 import fewmark
@@ -62,7 +62,7 @@ def draw(model, shapes, heads):
         table.fill(*outline.T, facecolor=(BLUE, min(likelihood, 1) ** 0.5), edgecolor="black", linewidth=0.7)
     for axes, title in ((scatter, "Slices, and a mixture of two Gaussians"), (table, "Shapes; darker is likelier")):
         axes.set(xlabel="b1, standard deviations", ylabel="b2", title=title, aspect="equal")
-    save(figure, FIGURES / "hippocampus-slices.png")
+    save(figure, "hippocampus-slices.png")
 
 
 def search(locator, folder, slices):
