@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-import scipy
 
 from fewmark.arrays import Array
 from fewmark.errors import FewmarkError
 from fewmark.geometry.boundary import face_normals, unit
 from fewmark.geometry.samples import Samples, in_main_pieces, spread_over, thinned
 from fewmark.wording import counted
+
+if TYPE_CHECKING:
+    from scipy.spatial import KDTree
 
 _FEWEST_POINTS = 100
 """Of a cloud. Fewer are landmarks, and say nothing of a surface."""
@@ -101,7 +104,7 @@ class Mesh:
         return np.linalg.norm(self._normals, axis=1)
 
     @cached_property
-    def _index(self) -> tuple["scipy.spatial.KDTree", Array]:
+    def _index(self) -> tuple["KDTree", Array]:
         """A place on every triangle and more on large ones, with the triangle of each."""
         if not len(self.faces):
             return _tree(self.vertices), np.empty(0, int)
@@ -119,8 +122,10 @@ class Mesh:
         return main if len(main) >= _FEWEST_POINTS else self.vertices
 
 
-def _tree(points: Array) -> "scipy.spatial.KDTree":
-    return scipy.spatial.KDTree(points, balanced_tree=False, compact_nodes=False)
+def _tree(points: Array) -> "KDTree":
+    from scipy.spatial import KDTree  # slow to import, and only a search needs it
+
+    return KDTree(points, balanced_tree=False, compact_nodes=False)
 
 
 def _plane_normals(around: Array) -> Array:

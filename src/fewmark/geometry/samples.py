@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import scipy
 
 from fewmark.arrays import Array
 from fewmark.geometry.pose import Pose
@@ -65,7 +64,9 @@ def in_main_pieces(points: Array) -> Array:
     cells = tuple((offsets / cell + _CELLS / 2).clip(0, _CELLS - 1).astype(int).T)
     filled = np.zeros((_CELLS,) * 3, bool)
     filled[cells] = True
-    pieces = scipy.ndimage.label(filled, np.ones((3, 3, 3)))[0][cells]
+    from scipy import ndimage  # slow to import, and only a search needs it
+
+    pieces = ndimage.label(filled, np.ones((3, 3, 3)))[0][cells]
     sizes = np.bincount(pieces)
     return sizes[pieces] >= sizes.max() / 10
 

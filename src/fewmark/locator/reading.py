@@ -24,7 +24,7 @@ _COLOUR_LEVEL, _COLOUR_REACH, _COLOUR_EXAMPLES = 50, 3, 3
 _LEAST_COLOUR_GAIN = 2.0
 """How many times the energy of the image's own grey a mix must give at the landmarks to be worth decoding colour."""
 _LEAST_SIZE = {2: 12, 3: 3}
-"""Pixels: no object is labelled at less."""
+"""Pixels: no object is labelled at less, unless its image is tiny too."""
 
 
 def colours(labels: Labels) -> tuple[Mix, bool]:
@@ -77,7 +77,7 @@ def scene_and_shape(labels: Labels, settings: Settings, mix: Mix, index: int) ->
             "Check that the labels are of this image, and in its pixels (LPS millimetres for a volume)."
         )
     pixels = np.linalg.norm(np.ptp(known @ scene.grid.to_index[:, :-1].T, axis=0))
-    if pixels < _LEAST_SIZE[shape.shape[1]]:
+    if pixels < min(_LEAST_SIZE[shape.shape[1]], 0.1 * float(np.linalg.norm(scene.grid.sizes))):
         raise FewmarkError(
             f"{who} is only {pixels:.2g} pixels wide. Give the labels in the image's pixels, not in millimetres, "
             "inches or fractions of its sides."

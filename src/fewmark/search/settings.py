@@ -177,6 +177,7 @@ def _with_fast(settings: Settings, **own: object) -> Settings:
         "box_margin": 0.2,
         "hasty": True,
         "class_starts": False,
+        "reflection_pace": 0.0,  # a regressor's early steps do not tell how it will end
     }
     fast = replace(settings, stage="fast", scores=scores, swap_hands=False, close_call=0.1, **shared, **own)  # type: ignore[arg-type]
     return replace(settings, fast=fast)
