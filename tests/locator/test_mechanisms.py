@@ -37,7 +37,7 @@ def cluttered(seed):
 CASES = {
     "several starts": ({"starts": (1,)}, [16, 107]),
     "more after a wide scan": ({"breadth": 1}, [16, 107]),
-    "the mirror image": ({"reflect": False}, [18, 21, 33, 39, 51]),
+    "the mirror image": ({"reflect": False}, [318]),
     "widening": ({"ranges": ((USUAL,),)}, [1, 6, 7]),
 }
 

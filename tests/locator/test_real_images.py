@@ -1,5 +1,6 @@
 import csv
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -38,7 +39,9 @@ def test_three_labels_beat_every_peer_with_honest_radii(shared, name, tmp_path):
     assert np.mean([error(fit.guess, one.points) for fit, one in zip(fits, test)]) < min(peers)
     assert np.mean([np.linalg.norm(f.guess - one.points, axis=1) <= f.radius for f, one in zip(fits, test)]) > 0.8
     assert locator.patches.search.poses.mirror != (name in ("imm-frontal", "lfpw"))
-    locator.save(tmp_path / "model.fewmark")
+    locator.save(tmp_path / "whole.fewmark")
+    assert (tmp_path / "whole.fewmark").stat().st_size < 8_000_000  # the network's heads, never its weights
+    replace(locator, network=None).save(tmp_path / "model.fewmark")
     assert (tmp_path / "model.fewmark").stat().st_size < 45_000 * max(len(locator.scheme.names), 20)
 
 
