@@ -169,3 +169,9 @@ def test_y_up_mends_what_the_command_refuses(cli, tmp_path):
     refused = cli(*words)
     assert refused.code == 1 and "labels.csv" in refused.err and "--y-up" in refused.err
     assert cli(*words, "--y-up").code == 0 and fewmark.load(tmp_path / "model.fewmark").expected_error < 1
+
+
+def test_unlabelled_images_go_with_the_users_choice_of_elasticity():
+    images, points = zip(*leaves(20, seed=4))
+    locator = fewmark.train(images[:3], points[:3], unlabelled=images[3:-1], jackknife=True, pretrained=False)
+    assert error(locator.locate(images[-1]).points, points[-1]) < 1

@@ -85,7 +85,9 @@ def _with_adopted(data: TrainingSet, adopted: list[tuple[Fit, Any]], mix: Mix) -
         shape = np.where(unseen[:, None] & (unseen.mean() < 0.5), np.nan, fit.posterior.points)
         rows.append((kept_scene(Pixels(image, 2), shape, PICTURES, mix), shape, fit.mirrored, fold))
     scenes, shapes, mirrored, folds = zip(*rows)
-    options = {"components": 1} | data.options | {"elastic": _ELASTIC * data.model.elastic, "elastic_one": None}
+    options = data.options | {"elastic": _ELASTIC * data.model.elastic, "elastic_one": None, "jackknife": False}
+    if not (options.get("components") or options.get("mixture_error")):
+        options["components"] = 1
     more = TrainingSet.of(data.scheme, scenes, np.array(shapes), np.array(mirrored), np.array(folds), PICTURES, options)
     return replace(more, labelled=len(data.examples))
 
