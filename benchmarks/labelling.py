@@ -25,6 +25,7 @@ from scipy.spatial.distance import cdist
 from fewmark import formats
 from fewmark.correspondence.tracing import trace
 from fewmark.errors import FewmarkError
+from fewmark.geometry.boundary import arc_lengths
 from fewmark.geometry.pose import diagonal
 from fewmark.image.masks import read_mask
 from fewmark.labelling import Session, outlines
@@ -118,7 +119,7 @@ class Outline:
         truth, rows = self.truths[shown.name], np.array(shown.scheme.curves[0].indices)
         points, limit = shown.points[rows], self.tolerance * diagonal(truth)
         # Even points cut a sharp corner, so a part of the edge counts as missed only beyond one spacing.
-        distances, spacing = cdist(points, truth), outlines.lengths(truth)[-1] / POINTS
+        distances, spacing = cdist(points, truth), arc_lengths(truth)[-1] / POINTS
         stray, missed = distances.min(axis=1) / limit, distances.min(axis=0) / spacing
         if not actions and np.mean(stray > 1) > 1 / 2:
             return RETRACE

@@ -19,7 +19,7 @@ if len(sys.argv) > 1:
     specimens = {specimen.name: specimen for specimen in fewmark.read(labels, curves=curves_file)}
     neutral, smiling = (specimens[name].points for name in names)
     curves = specimens[names[0]].scheme.curves
-    lines = [[*curve.indices, *curve.indices[: curve.closed]] for curve in curves]
+    lines = [curve.path for curve in curves]
     lines = lines or [[point] for point in range(len(neutral))]
 else:
     (neutral, lines), (smiling, _), output = face(0), face(1), FIGURES / "faces.png"

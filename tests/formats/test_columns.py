@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from fewmark import FewmarkError, Scheme, Specimen, read, write
 from fewmark.formats import columns
-from fewmark.formats.groups import Covariates, read_groups
+from fewmark.formats.groups import Covariates
 
 SPECIMENS = [Specimen(f"{number}.jpg", np.eye(2), Scheme.numbered(2)) for number in (1, 2, 3)]
 TABLES = {
@@ -20,6 +20,11 @@ TABLES = {
     "morphologika": "[individuals]\n2\n[landmarks]\n2\n[dimensions]\n2\n[names]\na7\nb9\n[labels]\nTaxon mass\n"
     "[labelvalues]\nmel 3.5\nmel 4\n[rawpoints]\n1 2\n3 4\n5 6\n7 9\n",
 }
+
+
+def first_column(path, specimens):
+    known = Covariates(specimens, path)
+    return known.column(known.titles[0])
 
 
 @pytest.mark.parametrize("kind", TABLES)
@@ -44,7 +49,7 @@ def test_a_tps_id_survives_and_finds_its_group(put, tmp_path):
     write(read(put("a.tps", text)), tmp_path / "a.csv")
     write(specimens := read(tmp_path / "a.csv"), tmp_path / "b.tps")
     assert (tmp_path / "b.tps").read_text("utf-8") == text
-    assert read_groups(put("g.csv", "Catalogue,site\nSP2,hill\nSP1,dale\n"), specimens) == ["dale", "hill"]
+    assert first_column(put("g.csv", "Catalogue,site\nSP2,hill\nSP1,dale\n"), specimens) == ["dale", "hill"]
 
 
 def test_images_may_be_named_in_another_column_than_the_specimens(put):
@@ -65,11 +70,11 @@ def test_images_may_be_named_in_another_column_than_the_specimens(put):
     ],
 )
 def test_groups_are_matched_by_the_column_of_names(put, text):
-    assert read_groups(put("g.csv", text), SPECIMENS, "Sex") == ["m", "f", "f"]
+    assert Covariates(SPECIMENS, put("g.csv", text)).column("Sex") == ["m", "f", "f"]
 
 
 def test_a_table_of_groups_with_no_header_keeps_its_first_row(put):
-    assert read_groups(put("g.csv", "3.jpg,f\n2.jpg,f\n1.jpg,m\n"), SPECIMENS) == ["m", "f", "f"]
+    assert first_column(put("g.csv", "3.jpg,f\n2.jpg,f\n1.jpg,m\n"), SPECIMENS) == ["m", "f", "f"]
 
 
 @pytest.mark.parametrize(
@@ -81,7 +86,7 @@ def test_a_table_of_groups_with_no_header_keeps_its_first_row(put):
 )
 def test_groups_are_not_guessed(put, text, message):
     with pytest.raises(FewmarkError, match=message):
-        read_groups(put("g.csv", text), SPECIMENS)
+        first_column(put("g.csv", text), SPECIMENS)
 
 
 def test_covariates_come_from_the_table_and_from_the_labels(put, caplog):
@@ -127,7 +132,7 @@ def test_every_sheet_of_a_workbook(tmp_path, put, caplog):
     assert [one.name for one in specimens] == ["17", "18"] and specimens[0].origin.endswith("sheet May, line 4")
     assert_array_equal(specimens, [[[1.234, 2], [3, 4]], [[5, 6], [np.nan, np.nan]]])
     assert "without landmarks: Notes" in caplog.text
-    assert read_groups(workbook(tmp_path / "g.xlsx", g=[["Wing", "sex"], [18, "f"]]), specimens) == [None, "f"]
+    assert first_column(workbook(tmp_path / "g.xlsx", g=[["Wing", "sex"], [18, "f"]]), specimens) == [None, "f"]
     with pytest.raises(FewmarkError, match="cannot be opened as a spreadsheet"):
         read(put("b.xlsx", "id,x1\n"))
 

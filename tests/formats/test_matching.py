@@ -10,7 +10,7 @@ from fewmark.data.matching import Matcher, find_images
 from fewmark.data.scheme import Curve, Surface
 from fewmark.formats.boxes import read_boxes
 from fewmark.formats.curves import read_curves, write_curves
-from fewmark.formats.groups import read_groups
+from fewmark.formats.groups import Covariates
 from fewmark.formats.tables import read_table, write_table
 
 TRIANGLE = Specimen("a.jpg", np.array([[0.0, 0], [1, 0], [0, 2]]), Scheme(("p", "q", "r")), origin="f.csv, line 2")
@@ -127,10 +127,11 @@ def test_boxes(put):
 def test_groups(put):
     specimens = [TRIANGLE, replace(TRIANGLE, name="s/b.jpg"), replace(TRIANGLE, name="c.jpg")]
     path = put("g.csv", "Voles, 2020,\nSpecimen,sex,site\nB,m,x\na.jpg,f,y\nother,f,z\n")
-    assert read_groups(path, specimens) == ["f", "m", None]
-    assert read_groups(path, specimens, "site") == ["y", "x", None]
+    assert Covariates(specimens, path).titles == ["sex", "site"]
+    assert Covariates(specimens, path).column("sex") == ["f", "m", None]
+    assert Covariates(specimens, path).column("site") == ["y", "x", None]
     with pytest.raises(FewmarkError, match=r"line 3: 'a\.jpg' is already in group"):
-        read_groups(put("g.csv", "id,group\na,f\na,m\n"), specimens)
+        Covariates(specimens, put("g.csv", "id,group\na,f\na,m\n")).column("group")
 
 
 def test_tables_keep_text_as_text(tmp_path):

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fewmark import FewmarkError, read, write
 from fewmark.formats.boxes import read_boxes
-from fewmark.formats.groups import read_groups
+from fewmark.formats.groups import Covariates
 
 FOLDERS = "asf coco deeplabcut dlib_xml fcsv imagej labelme ljson morphoj morphologika mrk_json nts particles pts tps"
 
@@ -73,6 +73,6 @@ def test_curves_boxes_and_groups(shared, tmp_path):
     assert lungs[0].scheme.curves[0].indices == tuple(range(44))
     assert_allclose(read_boxes(shared / "data/flywing/boxes.csv")["63058.jpg"], [[12.578, 139.805, 642.705, 390.114]])
     apes = read(shared / "data/landmarks/apes.csv")
-    assert read_groups(shared / "data/landmarks/apes-groups.csv", apes)[0] == "gorf"
+    assert Covariates(apes, shared / "data/landmarks/apes-groups.csv").column("group")[0] == "gorf"
     write(apes, tmp_path / "apes.tps")
     assert_array_equal(read(tmp_path / "apes.tps"), apes)

@@ -84,8 +84,8 @@ class Analysis:
     @cached_property
     def wireframe(self) -> Array:
         """(k, 2) the links, and the steps along the curves."""
-        paths = ([*curve.indices, *curve.indices[: curve.closed]] for curve in self.scheme.curves)
-        return np.array([*self.links, *(step for path in paths for step in pairwise(path))], dtype=int).reshape(-1, 2)
+        steps = (step for curve in self.scheme.curves for step in pairwise(curve.path))
+        return np.array([*self.links, *steps], dtype=int).reshape(-1, 2)
 
     @cached_property
     def names(self) -> list[str]:

@@ -58,7 +58,7 @@ def in_one_order(specimens: Sequence[Specimen]) -> list[Specimen]:
     for specimen in specimens:
         if checks.points_like(specimen, specimens[0]) is not specimen.points:
             rows = {name: row for row, name in enumerate(specimen.scheme.names)}
-            specimen = _with_rows(specimen, [rows[name] for name in specimens[0].scheme.names], specimens[0].scheme)
+            specimen = specimen.with_rows([rows[name] for name in specimens[0].scheme.names], specimens[0].scheme)
         ordered.append(specimen)
     return ordered
 
@@ -100,7 +100,7 @@ class Choice:
     def applied(self, specimen: Specimen) -> Specimen:
         """With only the chosen landmarks, and the ruler's scale."""
         specimen = self.ruler.scaled(specimen) if self.ruler else specimen
-        return _with_rows(specimen, self.rows, self.scheme) if self.omitted else specimen
+        return specimen.with_rows(self.rows, self.scheme) if self.omitted else specimen
 
     def is_sparse(self, specimen: Specimen) -> bool:
         return bool(np.count_nonzero(~missing_points(specimen.points)[self.rows]) < LEAST_POINTS)
@@ -126,11 +126,3 @@ class Choice:
         for row in given[kept & ~kept[:, ::-1]]:
             raise FewmarkError(f"Landmark {self.whole.names[row]} is paired with one that is omitted. Omit both.")
         return pairs
-
-
-def _with_rows(specimen: Specimen, rows: list[int], scheme: Scheme) -> Specimen:
-    """Only those landmarks, which `scheme` names."""
-    each = {name: getattr(specimen, name) for name in ("sources", "statuses", "reasons")}
-    kept: dict = {name: values and tuple(values[row] for row in rows) for name, values in each.items()}
-    radius = None if specimen.radius is None else specimen.radius[rows]
-    return replace(specimen, points=specimen.points[rows], scheme=scheme, radius=radius, **kept)

@@ -9,6 +9,7 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.data.scheme import Curve
+from fewmark.geometry.boundary import unit
 
 _LEAST_GAP = 0.1
 """Neighbours stay in order, and this fraction of their first spacing apart."""
@@ -85,7 +86,7 @@ class Splines:
 def _runs(curves: Sequence[Curve]) -> Iterator[list[int]]:
     uses = Counter(index for curve in curves for index in curve.indices)
     for curve in curves:
-        path = [*curve.indices, *curve.indices[: curve.closed]]
+        path = curve.path
         stops = [place for place, index in enumerate(path) if uses[index] > 1 or place in (0, len(path) - 1)]
         yield from (path[first : last + 1] for first, last in pairwise(stops))
 
@@ -94,13 +95,9 @@ def _headings(points: Array) -> Array:
     """(m, k, d) unit tangents of the circle through each point and its neighbours."""
     chords = np.diff(points, axis=1)
     lengths = np.linalg.norm(chords, axis=-1, keepdims=True)
-    directions = _unit(chords)
-    inner = _unit(directions[:, :-1] * lengths[:, 1:] + directions[:, 1:] * lengths[:, :-1])
+    directions = unit(chords)
+    inner = unit(directions[:, :-1] * lengths[:, 1:] + directions[:, 1:] * lengths[:, :-1])
     # An arc meets its chord at the same angle at both ends.
     last_chords, beside = directions[:, [0, -1]], inner[:, [0, -1]]
     ends = 2 * np.sum(last_chords * beside, axis=-1, keepdims=True) * last_chords - beside
     return np.concatenate([ends[:, :1], inner, ends[:, 1:]], axis=1)
-
-
-def _unit(vectors: Array) -> Array:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)

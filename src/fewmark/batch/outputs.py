@@ -9,7 +9,6 @@ from fewmark import formats
 from fewmark.arrays import AnyPath
 from fewmark.batch.job import COMMAND, Job, Result
 from fewmark.batch.region_files import has_regions
-from fewmark.batch.summary import status_of
 from fewmark.data.regions import region_names
 from fewmark.data.specimen import Specimen
 from fewmark.data.units import PIXELS
@@ -68,7 +67,7 @@ class Tables:
         names = region_names(self._scheme)
         header = ["image", "object", "label", "area" if self._dimensions == 2 else "volume", "unit", "status"]
         rows = (
-            [one.name, one.object, label, float(f"{size:.7g}"), self._unit(one), status_of(one)]
+            [one.name, one.object, label, float(f"{size:.7g}"), self._unit(one), one.status]
             + [names.get(label)] * bool(names)
             for result in results
             for one, sizes in zip(result.specimens, result.measures)

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fewmark.batch.job import Result
-from fewmark.data.specimen import Specimen
 
 
 @dataclass
@@ -38,12 +37,7 @@ class Summary:
         for specimen in result.specimens:
             self.mirrored += bool(specimen.mirrored) and not specimen.failed
             self.reasons.update(sorted(set(specimen.reasons or ()) - {""}))
-        statuses = [status_of(specimen) for specimen in result.specimens]
+        statuses = [specimen.status for specimen in result.specimens]
         self.ok += statuses.count("ok")
         self.check += statuses.count("check")
         self.failed += statuses.count("failed")
-
-
-def status_of(specimen: Specimen) -> str:
-    """The worst of its landmarks' statuses."""
-    return "failed" if specimen.failed else "check" if "check" in (specimen.statuses or ()) else "ok"

@@ -47,21 +47,21 @@ def _welded(vertices: Array, faces: Array, name: object) -> tuple[Array, Array]:
     """STL stores each triangle's corners apart, and OBJ does so along texture seams."""
     if not len(faces):
         raise FewmarkError(f"{name}: holds no triangles. Export a surface mesh, not a point cloud.")
-    vertices, index = _unique_rows(vertices)
-    faces = index[faces]
+    firsts, index = unique_rows(vertices)
+    vertices, faces = vertices[firsts], index[faces]
     faces = faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)]
     if not len(faces):
         raise FewmarkError(f"{name}: the mesh has no area. Export it again.")
-    return vertices, faces[np.unique(_unique_rows(np.sort(faces, axis=1))[1], return_index=True)[1]]
+    return vertices, faces[unique_rows(np.sort(faces, axis=1))[0]]
 
 
-def _unique_rows(rows: Array) -> tuple[Array, Array]:
-    """As np.unique(rows, axis=0, return_inverse=True), several times faster."""
+def unique_rows(rows: Array) -> tuple[Array, Array]:
+    """The first of each distinct row, and which of those each row is. Several times faster than np.unique."""
     order = np.lexsort(rows.T)
     new = np.append(True, (np.diff(rows[order], axis=0) != 0).any(axis=1))
     index = np.empty(len(rows), int)
     index[order] = np.cumsum(new) - 1
-    return rows[order[new]], index
+    return order[new], index
 
 
 def _wound_alike(faces: Array) -> tuple[Array, Array]:

@@ -9,8 +9,7 @@ from scipy.spatial.distance import cdist
 
 from fewmark.arrays import Array
 from fewmark.correspondence.boundary import Boundary, Part
-from fewmark.correspondence.remeshing import along
-from fewmark.geometry.boundary import curve_normals, signed_area, unit
+from fewmark.geometry.boundary import along, curve_normals, signed_area, unit
 from fewmark.geometry.deformation import solve
 
 _MOST_NODES = 160

@@ -6,7 +6,16 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 
 from fewmark.arrays import Array
 from fewmark.correspondence.boundary import Boundary, Part
-from fewmark.geometry.boundary import directed_edges, face_normals, ring, signed_volume, sum_at_vertices, unique_edges
+from fewmark.correspondence.meshes import unique_rows
+from fewmark.geometry.boundary import (
+    along,
+    directed_edges,
+    face_normals,
+    ring,
+    signed_volume,
+    sum_at_vertices,
+    unique_edges,
+)
 from fewmark.geometry.relaxing import graph
 from fewmark.geometry.spreading import far_apart
 
@@ -24,14 +33,6 @@ _MOST_CANDIDATES = 20_000
 def remesh(boundary: Boundary, count: int) -> Boundary:
     """About `count` vertices. Rims, and the lines where parts meet, keep vertices of their own."""
     return _redraw_curves(boundary, count) if boundary.dimensions == 2 else _redraw_surfaces(boundary, count)
-
-
-def along(line: Array, closed: bool, fractions: Array) -> Array:
-    """The points at these fractions of the length of an (n, 2) line."""
-    line = np.concatenate([line, line[:1]]) if closed else line
-    distance = np.append(0, np.cumsum(np.linalg.norm(np.diff(line, axis=0), axis=1)))
-    wanted = (fractions % 1 if closed else fractions) * distance[-1]
-    return np.column_stack([np.interp(wanted, distance, coordinate) for coordinate in line.T])
 
 
 def _redraw_curves(boundary: Boundary, count: int) -> Boundary:
@@ -179,9 +180,7 @@ def _dual(corners: Array) -> Array:
 
 def _each_once(faces: Array) -> Array:
     """Without the second copy of the triangles that two parts share."""
-    ordered = np.sort(faces, axis=1)
-    order = np.lexsort(ordered.T)
-    return faces[order[np.append(True, np.diff(ordered[order], axis=0).any(axis=1))]]
+    return faces[unique_rows(np.sort(faces, axis=1))[0]]
 
 
 def _subdivided(boundary: Boundary, longest: Array) -> Boundary:

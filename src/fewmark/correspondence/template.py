@@ -161,7 +161,7 @@ def _by_typicality(specimens: Sequence[Boundary]) -> list[Boundary]:
     topologies = [specimen.topology for specimen in specimens]
     votes = Counter(topologies)
     proportions = np.array([specimen.proportions for specimen in specimens])
-    oddness = np.linalg.norm(proportions - np.median(proportions, axis=0), axis=1)
+    departures = np.linalg.norm(proportions - np.median(proportions, axis=0), axis=1)
     handles = [sum(abs(2 - euler) for _, euler, _ in topology) for topology in topologies]
-    keys = [(-len(one.labels), -votes[topologies[k]], handles[k], oddness[k]) for k, one in enumerate(specimens)]
+    keys = [(-len(one.labels), -votes[topologies[k]], handles[k], departures[k]) for k, one in enumerate(specimens)]
     return [specimens[k] for k in sorted(range(len(specimens)), key=keys.__getitem__)]

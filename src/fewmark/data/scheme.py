@@ -24,6 +24,16 @@ class Curve:
     """The mask value of the region that a closed curve bounds; 0 if it stands for none."""
     name: str = ""
 
+    @property
+    def path(self) -> list[int]:
+        """The indices to draw a line through: a closed curve ends on its start."""
+        return [*self.indices, *self.indices[: self.closed]]
+
+    @property
+    def inner(self) -> list[int]:
+        """The indices between its ends, or all but the start of a closed curve."""
+        return self.path[1:-1]
+
 
 @dataclass(frozen=True, eq=False)
 class Surface:

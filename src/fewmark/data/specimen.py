@@ -1,7 +1,7 @@
 """One labelled object."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -59,6 +59,18 @@ class Specimen:
     def failed(self) -> bool:
         """Whether `locate` found nothing here."""
         return self.statuses is not None and "failed" in self.statuses
+
+    @property
+    def status(self) -> Status:
+        """The worst of its landmarks' statuses."""
+        return "failed" if self.failed else "check" if "check" in (self.statuses or ()) else "ok"
+
+    def with_rows(self, rows: Sequence[int], scheme: Scheme) -> "Specimen":
+        """With these of its landmarks, in this order, under the names of `scheme`."""
+        each = {name: getattr(self, name) for name in ("sources", "statuses", "reasons")}
+        kept: dict[str, Any] = {name: cells and tuple(cells[row] for row in rows) for name, cells in each.items()}
+        radius = None if self.radius is None else self.radius[list(rows)]
+        return replace(self, points=self.points[list(rows)], scheme=scheme, radius=radius, **kept)
 
     def physical_points(self) -> Array:
         """(n, d) points in `unit`, undistorted even where pixels are oblong. Without a scale, `points`."""

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from fewmark.arrays import Array
 from fewmark.data.scheme import Scheme
+from fewmark.geometry.boundary import unit
 from fewmark.geometry.mesh import Mesh
 from fewmark.image.grid import Image
 
@@ -51,7 +52,7 @@ class Tooth:
 
 
 def grow_tooth(rng: np.random.Generator) -> Tooth:
-    size, directions = rng.normal(1, 0.06), _unit(_BUMPS[:, :3] + rng.normal(0, 0.04, (len(_BUMPS), 3)))
+    size, directions = rng.normal(1, 0.06), unit(_BUMPS[:, :3] + rng.normal(0, 0.04, (len(_BUMPS), 3)))
     return Tooth(size * _SEMI_AXES * rng.normal(1, 0.05, 3), directions, size * _BUMPS[:, 3] * rng.normal(1, 0.1, 9))
 
 
@@ -75,12 +76,8 @@ def scan_tooth(rng: np.random.Generator) -> tuple[Image, Array]:
     tooth, voxels = grow_tooth(rng), np.moveaxis(np.indices(_VOXELS)[::-1], 0, -1)
     centre = np.array(_VOXELS[::-1]) * (0.5, 0.5, 0.56) + rng.normal(0, 1, 3)
     points = (voxels - centre) * _VOXEL @ Rotation.from_rotvec(rng.normal(0, 0.1, 3)).as_matrix()
-    depth = tooth.reach(_unit(points)) - np.linalg.norm(points, axis=-1)
+    depth = tooth.reach(unit(points)) - np.linalg.norm(points, axis=-1)
     mask = np.where(depth > 0, np.where(points[..., 2] > -0.5, CROWN, ROOTS), 0).astype(np.uint8)
     bone = (points[..., 2] < -1.5) & (depth < -0.6) & (gaussian_filter(rng.normal(size=_VOXELS), 1.5) > 0)
     density = gaussian_filter(np.array([30.0, 200, 140])[mask] + 90 * bone, 0.7) + rng.normal(0, 8, _VOXELS)
     return Image(density.clip(0, 255).astype(np.uint8), np.diag([_VOXEL] * 3 + [1])), mask
-
-
-def _unit(vectors: Array) -> Array:
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)

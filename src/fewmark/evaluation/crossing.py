@@ -32,7 +32,7 @@ from fewmark.workers import Progress, in_threads
 
 
 @dataclass(frozen=True, eq=False)
-class _Scene:
+class _LabelledImage:
     """One image, with every specimen that is labelled in it."""
 
     path: Path
@@ -72,11 +72,11 @@ def evaluate(
     for measure in chosen:
         measure.rows(usable[0].scheme)  # refuses an unknown landmark before the long work
     fold_of = _folds(usable, folds, rng)
-    scenes, sets = _scenes(usable, fold_of, boxes or {}, masks), training_sets(shapes, fold_of, rng, curve)
+    images, sets = _labelled_images(usable, fold_of, boxes or {}, masks), training_sets(shapes, fold_of, rng, curve)
     trials: list[dict[int, Trial]] = [{} for _ in sets[0]]
     steps, total, unlabelled = count(1), len(sets) * len(trials), 0
     for fold, nested in enumerate(sets):
-        left_out = [scene for scene in scenes if scene.fold == fold]
+        left_out = [image for image in images if image.fold == fold]
         options = training
         for stage, subset in enumerate(nested):
             locator = train([usable[index] for index in np.sort(subset)], jobs=jobs, **options)
@@ -116,43 +116,43 @@ def _folds(specimens: Sequence[Specimen], count: int, rng: np.random.Generator) 
     return folds
 
 
-def _scenes(
+def _labelled_images(
     specimens: Sequence[Specimen], folds: Array, boxes: Mapping[str, Sequence[Array] | Array], masks: AnyPath | None
-) -> list[_Scene]:
+) -> list[_LabelledImage]:
     by_image: dict[Path, dict[int, Specimen]] = defaultdict(dict)
     for index, specimen in enumerate(specimens):
         by_image[Path(specimen.image or "")][index] = specimen
     mask_files = {} if masks is None else {without_ending(name): path for name, path in find_images(masks)}
-    scenes = []
+    images = []
     for path, truths in by_image.items():
         index, first = next(iter(truths.items()))
         mask = mask_files.get(without_ending(first.name))
         if masks is not None and mask is None and not is_mesh(path):
             raise FewmarkError(f"{masks}: has no mask for {first.name!r}. Give it its image's name.")
-        scenes.append(_Scene(path, truths, int(folds[index]), boxes.get(first.name, ()), mask))
-    return scenes
+        images.append(_LabelledImage(path, truths, int(folds[index]), boxes.get(first.name, ()), mask))
+    return images
 
 
-def _try(locator: Locator, fast: bool, scene: _Scene) -> tuple[dict[int, Trial], int]:
+def _try(locator: Locator, fast: bool, image: _LabelledImage) -> tuple[dict[int, Trial], int]:
     """The trials by specimen number, and how many fits were left over."""
-    truths = list(scene.truths.values())
+    truths = list(image.truths.values())
     if locator.dimensions == 2 and (scale := (truths[0].scale or np.nan) * millimetres(truths[0].unit)) > 0:
         locator = locator.with_tolerance(None, scale)
-    if len(scene.boxes):
-        fits = [locator.locate(scene.path, box=box, fast=fast) for box in scene.boxes]
+    if len(image.boxes):
+        fits = [locator.locate(image.path, box=box, fast=fast) for box in image.boxes]
     else:
-        fits = locator.locate_all(scene.path, fast=fast)
-    found = [fit.to_specimen(truths[0].name, scene.path) for fit in fits if fit.status != "failed"]
-    spacing = stated_spacing(scene.path) if locator.dimensions == 2 else None
+        fits = locator.locate_all(image.path, fast=fast)
+    found = [fit.to_specimen(truths[0].name, image.path) for fit in fits if fit.status != "failed"]
+    spacing = stated_spacing(image.path) if locator.dimensions == 2 else None
     # Letting the labels choose among all the fits would hide a wrong one that was ranked first.
-    paired = pair_up(truths, found if len(scene.boxes) else found[: len(truths)])
-    trials = [Trial(truth, fit, scene.fold, spacing) for truth, fit in zip(truths, paired)]
-    if boundaries(locator.scheme, locator.dimensions) and not is_mesh(scene.path):
-        grid = as_image(scene.path, locator.dimensions, colour=False)
-        if scene.mask:
-            grid = on_grid(read_mask(scene.mask, region_names(locator.scheme)), grid)
-        trials = [_with_overlaps(trial, grid, is_mask=bool(scene.mask) and len(trials) == 1) for trial in trials]
-    return dict(zip(scene.truths, trials)), max(0, len(found) - len(truths))
+    paired = pair_up(truths, found if len(image.boxes) else found[: len(truths)])
+    trials = [Trial(truth, fit, image.fold, spacing) for truth, fit in zip(truths, paired)]
+    if boundaries(locator.scheme, locator.dimensions) and not is_mesh(image.path):
+        grid = as_image(image.path, locator.dimensions, colour=False)
+        if image.mask:
+            grid = on_grid(read_mask(image.mask, region_names(locator.scheme)), grid)
+        trials = [_with_overlaps(trial, grid, is_mask=bool(image.mask) and len(trials) == 1) for trial in trials]
+    return dict(zip(image.truths, trials)), max(0, len(found) - len(truths))
 
 
 def _with_overlaps(trial: Trial, grid: Image, is_mask: bool) -> Trial:

@@ -30,9 +30,7 @@ class Trial:
 
     @property
     def status(self) -> Status:
-        if self.found is None:
-            return "failed"
-        return "check" if "check" in (self.found.statuses or ()) else "ok"
+        return "failed" if self.found is None else self.found.status
 
     @cached_property
     def errors(self) -> Array:

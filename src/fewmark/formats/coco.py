@@ -78,8 +78,7 @@ def write(specimens: Sequence[Specimen], path: Path) -> None:
     for image_id, found in enumerate(by_image(specimens).values(), 1):
         images.append({"id": image_id, "file_name": found[0].name} | _size(found[0]))
         annotations += [{"image_id": image_id} | _annotation(specimen) for specimen in found]
-    rings = [curve.indices + curve.indices[: curve.closed] for curve in scheme.curves]
-    skeleton = [[int(first) + 1, int(second) + 1] for ring in rings for first, second in pairwise(ring)]
+    skeleton = [[int(first) + 1, int(second) + 1] for curve in scheme.curves for first, second in pairwise(curve.path)]
     category = {
         "id": 1,
         "name": "specimen",

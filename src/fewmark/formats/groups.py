@@ -73,17 +73,6 @@ class Covariates:
         return given[0][1] if given else None
 
 
-def read_groups(path: AnyPath | None, specimens: Sequence[Specimen], column: str | None = None) -> list[str | None]:
-    """Each specimen's group, or None where it has none.
-
-    The group is in `column`, or else in the column called "group", or else in the first beside the names.
-    Without a table, it is a column of the label files.
-    """
-    known = Covariates(specimens, path)
-    usual = "group" if "group" in map(key, known.titles) else next(iter(known.titles), "group")
-    return known.column(column or usual)
-
-
 def _value(cell: str) -> str | None:
     return None if cell.lower() in _ABSENT else unicodedata.normalize("NFKC", cell)
 

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -75,8 +74,7 @@ def share_scheme(
     if len(specimens) * len(names) > 10**6 + _MAX_SPARSENESS * sum(len(specimen.points) for specimen in specimens):
         raise FewmarkError(f"{first.origin}: hardly any landmark name occurs twice. Use the same names throughout.")
     scheme = reordered(first.scheme, names)
-    rows = {name: row for row, name in enumerate(names)}
-    return [_with_scheme(specimen, scheme, rows) for specimen in specimens]
+    return [_with_scheme(specimen, scheme) for specimen in specimens]
 
 
 def _respelt(specimens: Sequence[Specimen]) -> list[Specimen]:
@@ -105,30 +103,23 @@ def _check_distinct(specimen: Specimen) -> None:
         seen.add(name)
 
 
-def _with_scheme(specimen: Specimen, scheme: Scheme, rows: dict[str, int]) -> Specimen:
+def _with_scheme(specimen: Specimen, scheme: Scheme) -> Specimen:
     if specimen.scheme is scheme:
         return specimen
     if specimen.scheme.names == scheme.names:
         return replace(specimen, scheme=scheme)
-    places = [rows[name] for name in specimen.scheme.names]
-    moved: dict[str, Any] = {"points": np.full((len(rows), specimen.points.shape[1]), np.nan)}
-    moved["points"][places] = specimen.points
-    order = np.zeros(len(rows), int)  # a landmark that it lacks is like its first
-    order[places] = range(len(places))
-    if specimen.radius is not None:
-        moved["radius"] = specimen.radius[order]
-    for field in ("sources", "statuses", "reasons"):
-        if (values := getattr(specimen, field)) is not None:
-            moved[field] = tuple(values[row] for row in order)
-    return replace(specimen, scheme=scheme, **moved)
+    own = {name: row for row, name in enumerate(specimen.scheme.names)}
+    moved = specimen.with_rows([own.get(name, 0) for name in scheme.names], scheme)
+    # A landmark that it lacks is missing, with the source and status of its first.
+    return replace(moved, points=np.where([[name in own] for name in scheme.names], moved.points, np.nan))
 
 
-def by_image(specimens: Iterable[Specimen]) -> dict[str, list[Specimen]]:
+def by_image(specimens: Iterable[Specimen]) -> dict[str, tuple[Specimen, ...]]:
     """The specimens of each image, in the order of their object numbers."""
     images: dict[str, list[Specimen]] = {}
     for specimen in specimens:
         images.setdefault(specimen.name, []).append(specimen)
-    return {name: sorted(found, key=lambda specimen: specimen.object) for name, found in images.items()}
+    return {name: tuple(sorted(found, key=lambda specimen: specimen.object)) for name, found in images.items()}
 
 
 def bounding_box(specimen: Specimen) -> tuple[Array, Array]:

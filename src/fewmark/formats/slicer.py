@@ -153,7 +153,7 @@ def json_text(specimen: Specimen) -> str:
     Slicer refuses any unit but its scene's, so points of a known size are written in mm, and others declare no unit.
     """
     scheme, lengths = specimen.scheme, _millimetres(specimen)
-    sliding = {index for curve in scheme.curves for index in curve.indices[1 : None if curve.closed else -1]}
+    sliding = {index for curve in scheme.curves for index in curve.inner}
     points = [
         {
             "id": str(row + 1),

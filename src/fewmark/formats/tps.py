@@ -15,6 +15,7 @@ from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
 from fewmark.formats.landmarks import check_totals
 from fewmark.formats.text import LabelFile, Line, is_number, number
+from fewmark.geometry.boundary import along
 
 # What fewmark records in COMMENT=, as TPS has no other place for it.
 NOT_FLIPPED = "y runs down, as there was no image to flip it in"
@@ -259,9 +260,6 @@ def _check_alike(file: LabelFile, record: _Record, fixed: _Record, fullest: _Rec
 
 
 def _evenly_spaced(points: Array, count: int, closed: bool) -> Array:
-    path = np.vstack([points, points[:1]]) if closed else points
-    along = np.concatenate([[0], np.linalg.norm(np.diff(path, axis=0), axis=1).cumsum()])
-    if np.isnan(path).any() or not len(path):
-        return np.full((count, path.shape[1]), np.nan)
-    places = np.linspace(0, along[-1], count, endpoint=not closed)
-    return np.column_stack([np.interp(places, along, axis) for axis in path.T])
+    if np.isnan(points).any() or not len(points):
+        return np.full((count, points.shape[1]), np.nan)
+    return along(points, closed, np.linspace(0, 1, count, endpoint=not closed))

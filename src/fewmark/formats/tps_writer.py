@@ -87,9 +87,9 @@ def _curve_layout(scheme: Scheme) -> tuple[list[int], list[str]]:
     since moving their points would renumber them.
     """
     for joined in (False, True):
-        own = [curve.indices[1 : None if curve.closed else -1] if joined else curve.indices for curve in scheme.curves]
+        own = [curve.inner if joined else curve.indices for curve in scheme.curves]
         fixed = len(scheme.names) - sum(map(len, own))
-        ends = [(curve.indices[0], curve.indices[0 if curve.closed else -1]) for curve in scheme.curves]
+        ends = [(curve.path[0], curve.path[-1]) for curve in scheme.curves]
         if joined:
             fits = fixed > 1 and all(own) and all(max(pair) < fixed for pair in ends)
         else:

@@ -38,6 +38,23 @@ def sum_at_vertices(values: Array, faces: Array, count: int) -> Array:
     return np.column_stack([np.bincount(corners, np.repeat(column, faces.shape[1]), count) for column in values.T])
 
 
+def arc_lengths(line: Array) -> Array:
+    """(n,) the distance to each point along an (n, d) line."""
+    return np.append(0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum())
+
+
+def at_lengths(line: Array, distances: Array) -> Array:
+    """The points at these distances along an (n, d) line."""
+    own = arc_lengths(line)
+    return np.column_stack([np.interp(distances, own, axis) for axis in line.T])
+
+
+def along(line: Array, closed: bool, fractions: Array) -> Array:
+    """The points at these fractions of the length of an (n, d) line. A closed one goes on from its end to its start."""
+    line = np.concatenate([line, line[:1]]) if closed else line
+    return at_lengths(line, (fractions % 1 if closed else fractions) * arc_lengths(line)[-1])
+
+
 def signed_area(polygon: Array) -> float:
     """The area inside (n, 2) points: positive if they turn from x towards y."""
     x, y = (polygon - polygon[0]).T

@@ -1,1 +1,1 @@
-"""Pictures and volumes: reading, pyramids, sampling and features."""
+"""Pictures, volumes, masks and meshes: their files, pyramids and sampling."""

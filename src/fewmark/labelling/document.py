@@ -3,13 +3,12 @@ old. The page, the files and the exports are all drawn from it, so none of them 
 """
 
 import secrets
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import count
 from typing import TypeVar
 
 from fewmark.data.scheme import Curve, Scheme, landmark_key
-from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
 from fewmark.formats.landmarks import in_order, reordered
 from fewmark.labelling import marks
@@ -52,7 +51,7 @@ class Document:
 
     def outline_of(self, index: int) -> Curve | None:
         """The outline that a semilandmark lies on."""
-        return next((curve for curve in self.outlines if index in inner(curve)), None)
+        return next((curve for curve in self.outlines if index in curve.inner), None)
 
     def sheet(self, name: str) -> Sheet:
         return self.drafts.get(name) or self.labels.get(name) or self.predictions.get(name, ())
@@ -171,7 +170,7 @@ class Document:
         """With any outline that it lies on or ends."""
         index = self.index(landmark)
         outlines = [curve for curve in self.outlines if index in curve.indices]
-        gone = {index}.union(*map(inner, outlines))
+        gone = {index}.union(*(curve.inner for curve in outlines))
         rows = {old: new for new, old in enumerate(row for row in range(len(self.keys)) if row not in gone)}
         others = (curve for curve in self.scheme.curves if curve not in outlines)
         curves = [replace(curve, indices=tuple(rows[row] for row in curve.indices if row in rows)) for curve in others]
@@ -211,20 +210,8 @@ class Document:
         return landmark
 
 
-def inner(curve: Curve) -> list[int]:
-    """An outline's semilandmarks."""
-    return list(curve.indices[1 : None if curve.closed else -1])
-
-
 def new_key() -> str:
     return secrets.token_hex(6)
-
-
-def by_image(specimens: Iterable[Specimen]) -> dict[str, Sheet]:
-    sheets: dict[str, Sheet] = {}
-    for specimen in specimens:
-        sheets[specimen.name] = (*sheets.get(specimen.name, ()), specimen)
-    return sheets
 
 
 def _without(values: Mapping[str, Value], name: str) -> Mapping[str, Value]:

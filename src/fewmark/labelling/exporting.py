@@ -10,9 +10,9 @@ from fewmark.data.matching import listed, without_ending
 from fewmark.data.regions import rasterise
 from fewmark.data.specimen import Specimen
 from fewmark.data.units import unit_symbol
+from fewmark.formats.landmarks import by_image
 from fewmark.image.masks import write_mask
 from fewmark.labelling import marks
-from fewmark.labelling.document import by_image
 from fewmark.labelling.loop import Loop
 from fewmark.wording import counted
 

@@ -17,12 +17,12 @@ from fewmark.labelling import marks
 from fewmark.labelling.background import Background
 from fewmark.labelling.document import Document
 from fewmark.labelling.folder import Folder
-from fewmark.labelling.journal import Journal
 from fewmark.labelling.learner import Learner, Model
 from fewmark.labelling.marks import Sheet
 from fewmark.labelling.proposing import Proposer
 from fewmark.labelling.starting import Start
 from fewmark.labelling.storage import Storage
+from fewmark.labelling.undoing import UndoHistory
 from fewmark.workers import worker_count
 
 State = Literal["new", "draft", "done", "review", "skipped", "found", "check", "failed", "unreadable"]
@@ -60,9 +60,9 @@ class Loop:
         try:
             begun = Start(stored := self.file.load(), self.folder)
             begun.read(start, curves)
-            self.journal = Journal(self.file, begun.document)
+            self.edits = UndoHistory(self.file, begun.document)
             if begun.document.labels and begun.document != stored:
-                self.journal.save(begun.document)
+                self.edits.save(begun.document)
         except BaseException:
             self.file.close()
             raise
@@ -90,7 +90,7 @@ class Loop:
 
     @property
     def document(self) -> Document:
-        return self.journal.document
+        return self.edits.document
 
     @property
     def model(self) -> Model | None:
@@ -141,7 +141,7 @@ class Loop:
         if ready and ready.basis == basis and best and best.slow:
             if self._astray == name:
                 self._astray = None
-                self.journal.save(self.document.with_sheet(name, ready.sheet))
+                self.edits.save(self.document.with_sheet(name, ready.sheet))
             self._shown[name] = ready._replace(basis=self._basis(name))
         elif shown is None or (shown.basis, shown.model) != (basis, quick):
             self._shown[name] = _Proposal(basis, quick, self.proposed(self.document, name, quick))

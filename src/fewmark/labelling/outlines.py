@@ -12,11 +12,10 @@ from fewmark.arrays import Array
 from fewmark.data.scheme import Curve
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
-from fewmark.geometry.boundary import signed_area, unit
+from fewmark.geometry.boundary import arc_lengths, at_lengths, signed_area, unit
 from fewmark.geometry.pose import diagonal
 from fewmark.image.grid import Image
 from fewmark.labelling import marks
-from fewmark.labelling.document import inner
 from fewmark.labelling.edges import snapped
 
 _FINE = 8
@@ -49,7 +48,7 @@ def traced(
     An end that a person has put somewhere stays there. A closed curve runs the same way round as on the `others`.
     """
     rows, closed = list(curve.indices), curve.closed
-    ends = [rows[0], rows[0 if closed else -1]]
+    ends = [curve.path[0], curve.path[-1]]
     known, held = specimen.points[ends], (marks.present(specimen) & ~marks.unreviewed(specimen))[ends]
     near = _NEAR * diagonal(stroke)
     if closed:
@@ -78,8 +77,8 @@ def redrawn(specimen: Specimen, curve: Curve, stroke: Array, image: Image | None
     line, count, drawn = specimen.points[rows], len(rows), smooth(stroke, False)
     if image is not None:
         drawn = _along_edge(image, drawn, stroke, False, np.zeros(2, bool))
-    gap = max(lengths(line)[-1] / (count - 1), 1e-3 * lengths(drawn)[-1])
-    piece = spaced(drawn, round(lengths(drawn)[-1] / gap) + 2, False)
+    gap = max(arc_lengths(line)[-1] / (count - 1), 1e-3 * arc_lengths(drawn)[-1])
+    piece = spaced(drawn, round(arc_lengths(drawn)[-1] / gap) + 2, False)
     # The stroke may run either way. Its heading also tells apart the two sides of a narrow gap.
     places = KDTree(headed(smooth(path(line, closed), closed), gap))
     piece = min(piece, piece[::-1], key=lambda way: places.query(headed(way, gap)[[0, -1]])[0].sum())
@@ -99,7 +98,7 @@ def redrawn(specimen: Specimen, curve: Curve, stroke: Array, image: Image | None
         spliced = np.vstack([line[: max(before, 0) + 1], piece, line[min(after, count - 1) :]])
     points = specimen.points.copy()
     points[rows] = _respaced(path(spliced, closed), closed, count + closed)[:count].round(3)
-    new = [row for row in inner(curve) if np.linalg.norm(piece - points[row], axis=1).min() < gap]
+    new = [row for row in curve.inner if np.linalg.norm(piece - points[row], axis=1).min() < gap]
     return marks.placed(replace(specimen, points=points), np.array(new, int), points[new], "accepted")
 
 
@@ -118,7 +117,7 @@ def bent(before: Specimen, after: Specimen, curve: Curve, index: int, image: Ima
         steps = (steps + count // 2) % count - count // 2
     pinned = (np.array(marks.sources(before))[rows] == "placed") & (np.abs(steps) > 1)
     pinned[[0, 0 if curve.closed else -1]] = True
-    gap, distance = max(lengths(line)[-1] / (count - 1), 1e-6), float(np.linalg.norm(move))
+    gap, distance = max(arc_lengths(line)[-1] / (count - 1), 1e-6), float(np.linalg.norm(move))
     extent = round(min(max(_BEND * distance / gap, 3), count / 3 + 1))
     back, forth = (min([extent, *side[side > 0]]) for side in (-steps[pinned], steps[pinned]))
     phase = np.minimum(np.abs(steps) / np.where(steps < 0, back, forth), 1)
@@ -130,7 +129,7 @@ def bent(before: Specimen, after: Specimen, curve: Curve, index: int, image: Ima
         room = np.minimum(np.abs(stations - part.index(grabbed)), np.minimum(stations, stations[::-1]))
         line[part] = snapped(image, finer, np.minimum(_LEEWAY * gap * room, distance / 2))[::4]
     points = after.points.copy()
-    points[inner(curve)] = line[1 : 1 + len(inner(curve))]
+    points[curve.inner] = line[1 : 1 + len(curve.inner)]
     return evened(replace(after, points=points), [curve])
 
 
@@ -144,24 +143,14 @@ def evened(specimen: Specimen, curves: Sequence[Curve], moved: Array | None = No
         rows = list(curve.indices)
         if np.isfinite(points[rows]).all() and (moved is None or moved[rows].any()):
             line = path(points[rows], curve.closed)
-            points[inner(curve)] = _respaced(line, curve.closed, len(line))[1:-1].round(3)
+            points[curve.inner] = _respaced(line, curve.closed, len(line))[1:-1].round(3)
     return replace(specimen, points=points)
 
 
 def is_even(specimens: Sequence[Specimen], curve: Curve) -> bool:
     lines = (path(one.points[list(curve.indices)], curve.closed) for one in specimens)
-    gaps = [np.diff(lengths(line)) for line in lines if np.isfinite(line).all()]
+    gaps = [np.diff(arc_lengths(line)) for line in lines if np.isfinite(line).all()]
     return len(curve.indices) >= _FEWEST_EVEN and bool(gaps) and all(gap.std() < _EVEN * gap.mean() for gap in gaps)
-
-
-def lengths(line: Array) -> Array:
-    """(n,) the distance to each point along an (n, 2) line."""
-    return np.append(0, np.linalg.norm(np.diff(line, axis=0), axis=1).cumsum())
-
-
-def at(line: Array, distances: Array) -> Array:
-    """The points at these distances along a line."""
-    return np.column_stack([np.interp(distances, lengths(line), axis) for axis in line.T])
 
 
 def path(points: Array, closed: bool) -> Array:
@@ -176,26 +165,26 @@ def headed(line: Array, length: float) -> Array:
 
 def smooth(line: Array, closed: bool) -> Array:
     """`_FINE` places for each step of a line, on a spline whose centripetal knots keep it from looping."""
-    knots = np.append(0, np.sqrt(np.diff(lengths(line)) + 1e-6).cumsum())
+    knots = np.append(0, np.sqrt(np.diff(arc_lengths(line)) + 1e-6).cumsum())
     spline = CubicSpline(knots, line, bc_type="periodic" if closed else "natural")
     return spline(np.interp(np.arange(_FINE * (len(line) - 1) + 1) / _FINE, np.arange(len(line)), knots))
 
 
 def spaced(line: Array, count: int, closed: bool) -> Array:
     """`count` points from the start of a line, at equal distances along it."""
-    return at(line, np.linspace(0, lengths(line)[-1], count, endpoint=not closed))
+    return at_lengths(line, np.linspace(0, arc_lengths(line)[-1], count, endpoint=not closed))
 
 
 def _respaced(line: Array, closed: bool, count: int) -> Array:
     """`count` even points from end to end of a line whose own are nearly even."""
     fine, steps = smooth(line, closed), unit(np.diff(line, axis=0))
-    arcs = np.diff(lengths(fine)[::_FINE])
+    arcs = np.diff(arc_lengths(fine)[::_FINE])
     # A short step at a corner has cut it off. Taking it at its word would wear the corner down with every drag.
     corners = np.einsum("nd,nd->n", steps, np.roll(steps, 1, axis=0)) < _CORNER
     corners[0] &= closed
     arcs = np.where(corners | np.roll(corners, -1), np.maximum(arcs, np.median(arcs)), arcs)
-    knots = np.interp(np.linspace(0, arcs.sum(), count), np.append(0, arcs.cumsum()), lengths(fine)[::_FINE])
-    return at(fine, knots)
+    knots = np.interp(np.linspace(0, arcs.sum(), count), np.append(0, arcs.cumsum()), arc_lengths(fine)[::_FINE])
+    return at_lengths(fine, knots)
 
 
 def _along_edge(image: Image, line: Array, given: Array, closed: bool, held: Array) -> Array:

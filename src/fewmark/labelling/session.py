@@ -16,7 +16,7 @@ from fewmark.errors import FewmarkError
 from fewmark.geometry.pose import diagonal
 from fewmark.image.grid import Image
 from fewmark.labelling import marks, outlines
-from fewmark.labelling.document import Document, inner
+from fewmark.labelling.document import Document
 from fewmark.labelling.exporting import Export
 from fewmark.labelling.learner import Model
 from fewmark.labelling.loop import Loop
@@ -199,11 +199,11 @@ class Session(Loop):
     def undo(self) -> str:
         """Take back the last edit, and return the image that it was made in."""
         with self._editing():
-            return self.journal.undo()
+            return self.edits.undo()
 
     def redo(self) -> str:
         with self._editing():
-            return self.journal.redo()
+            return self.edits.redo()
 
     def locate_rest(self, progress: Progress | None = None) -> list[Specimen]:
         """Predict what is still to be placed, in every image that is not skipped. Other threads may edit meanwhile."""
@@ -264,7 +264,7 @@ class Session(Loop):
         after = self.proposer.refit(before, after, final)
         for curve in self.document.outlines:
             # An unreviewed outline has followed its end already, with the model.
-            if index in curve.indices and not marks.unreviewed(before)[inner(curve)].any():
+            if index in curve.indices and not marks.unreviewed(before)[curve.inner].any():
                 after = outlines.bent(before, after, curve, index, image)
         return after
 
@@ -282,7 +282,7 @@ class Session(Loop):
 
     def _rows(self, landmark: str) -> list[int]:
         curve = self.document.outline_of(index := self.document.index(landmark))
-        return inner(curve) if curve else [index]
+        return curve.inner if curve else [index]
 
     def _called(self, landmark: str) -> str:
         return "an outline" if self.document.outline_of(self.document.index(landmark)) else f"landmark {landmark}"
@@ -315,7 +315,7 @@ class Session(Loop):
 
     def _change(self, name: str, document: Document, edit: str) -> None:
         with self._editing():
-            self.journal.commit(document, name, edit)
+            self.edits.commit(document, name, edit)
 
     @contextmanager
     def _editing(self) -> Iterator[None]:

@@ -16,8 +16,9 @@ from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
 from fewmark.files import digest
 from fewmark.formats.curves import read_curves
+from fewmark.formats.landmarks import by_image
 from fewmark.labelling import marks, outlines
-from fewmark.labelling.document import Document, by_image, inner, new_key
+from fewmark.labelling.document import Document, new_key
 from fewmark.labelling.folder import Folder
 from fewmark.labelling.learner import Model
 from fewmark.labelling.marks import Sheet
@@ -166,9 +167,9 @@ def with_even_curves(document: Document) -> Document:
     even = (
         curve
         for curve in document.scheme.curves
-        if all(uses[index] == 1 for index in inner(curve)) and outlines.is_even(specimens, curve)
+        if all(uses[index] == 1 for index in curve.inner) and outlines.is_even(specimens, curve)
     )
-    keys = {document.keys[index] for curve in even for index in inner(curve)}
+    keys = {document.keys[index] for curve in even for index in curve.inner}
     return replace(document, semilandmarks=document.semilandmarks | keys)
 
 

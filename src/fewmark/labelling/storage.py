@@ -18,10 +18,11 @@ from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
 from fewmark.files import digest, replacing
 from fewmark.formats.curves import read_curves, sidecar, write_curves
+from fewmark.formats.landmarks import by_image
 from fewmark.formats.readers import read_file
 from fewmark.formats.text import LabelFile
 from fewmark.labelling import marks
-from fewmark.labelling.document import Document, by_image, new_key
+from fewmark.labelling.document import Document, new_key
 from fewmark.labelling.folder import Folder
 from fewmark.labelling.marks import Sheet
 from fewmark.labelling.scales import Scale, with_scale
@@ -100,7 +101,7 @@ class Storage:
         # A prediction has no scale of its own, and one in the file may be older than the progress file's.
         document = replace(document, predictions=sheets([with_scale(one, None) for one in found]))
         rows = sheets(table)
-        drafts = {name: rows.pop(name) for name in kept.get("drafts", ()) if name in rows}  # as 0.1 kept them
+        drafts = {name: rows.pop(name) for name in kept.get("drafts", ()) if name in rows}
         accepted = {name: tuple(map(marks.vouched, drafts[name])) for name in document.history if name in drafts}
         document = taking_in(document, rows | accepted, self._folder, drafts | sheets(unfinished))
         self._in_table = {name: None for name, sheet in rows.items() if not marks.is_touched(sheet)}
@@ -139,7 +140,10 @@ class Storage:
                 path.write_bytes(b"")
 
         def write_scheme(path: Path) -> None:
-            write_curves(document.scheme, path) if document.scheme.curves else write((), path)
+            if document.scheme.curves:
+                write_curves(document.scheme, path)
+            else:
+                path.write_bytes(b"")
 
         found = (sheet for name, sheet in document.predictions.items() if name not in table and name not in skipped)
         return {
@@ -155,7 +159,10 @@ class Storage:
         waiting = [path for path in (*self._files, self.progress) if _aside(path).exists()]
         try:
             for path in waiting if self.progress in waiting else ():
-                _aside(path).replace(path) if _aside(path).stat().st_size else path.unlink(missing_ok=True)
+                if _aside(path).stat().st_size:
+                    _aside(path).replace(path)
+                else:
+                    path.unlink(missing_ok=True)
         except OSError as error:
             # On Windows a spreadsheet locks its file. A save that has changed nothing yet is dropped.
             waiting = waiting if path == waiting[0] else []

@@ -55,7 +55,7 @@ class _Row:
 
 
 @dataclass
-class _Survey:
+class _Listing:
     """A row for every specimen, and the points of only those that may get a picture."""
 
     rows: list[_Row] = field(default_factory=list)
@@ -101,30 +101,30 @@ def write_report(
 
     run: the files of the search, for the page to name, and to say what to do next.
     """
-    survey = _Survey()
+    listing = _Listing()
     for specimen in specimens:
-        survey.add(specimen)
-    rows, counts = survey.rows, Counter(row.status for row in survey.rows)
+        listing.add(specimen)
+    rows, counts = listing.rows, Counter(row.status for row in listing.rows)
     order = sorted(range(len(rows)), key=lambda number: rows[number].doubt, reverse=True)
     # The command's paths start from the page, which is opened elsewhere and passed on.
-    advice, command = next_steps(run, survey.dimensions, Path(path).parent) if run else ("", "")
+    advice, command = next_steps(run, listing.dimensions, Path(path).parent) if run else ("", "")
     write_page(
         "fits.html",
         path,
         rows=[(number, *vars(rows[number]).values()) for number in order],
-        views=_views(survey.pictured(), jobs, progress),
+        views=_views(listing.pictured(), jobs, progress),
         counts=counts,
-        images=counted(len({row.name for row in rows}), "image" if survey.dimensions == 2 else "scan"),
+        images=counted(len({row.name for row in rows}), "image" if listing.dimensions == 2 else "scan"),
         run=run,
         inputs=run and listed([given.absolute().name for given in run.inputs], 3),
         advice=counts["ok"] < len(rows) and advice,
         command=command,
-        doubts=survey.doubts.most_common(5),
-        names=survey.scheme.names,
-        labels=_label_names(survey.scheme),
+        doubts=listing.doubts.most_common(5),
+        names=listing.scheme.names,
+        labels=_label_names(listing.scheme),
         reasons=REASONS,
-        dimensions=survey.dimensions,
-        sliced=survey.sliced,
+        dimensions=listing.dimensions,
+        sliced=listing.sliced,
     )
 
 

@@ -23,10 +23,7 @@ def picture_view(specimen: Specimen, path: Path, side: int) -> View:
     crop = _shrunk(picture, box, side)
     zoom = crop.size / np.ptp(box, axis=0) / shrink
     points = (specimen.points + 0.5 - box[0] * shrink) * zoom
-    lines = [
-        line(points[[*curve.indices, *curve.indices[: curve.closed]]][None], curve.label)
-        for curve in specimen.scheme.curves
-    ]
+    lines = [line(points[curve.path][None], curve.label) for curve in specimen.scheme.curves]
     bar = scale_bar(crop.width, zoom[0] / specimen.scale, specimen.unit) if specimen.scale and specimen.unit else None
     panels = [panel(crop, marks=marks(specimen, ranked(specimen), points, zoom.mean()), lines=lines, bar=bar)]
     if np.array_equal(box, whole):

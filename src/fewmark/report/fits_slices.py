@@ -11,6 +11,7 @@ from scipy.ndimage import map_coordinates
 from fewmark.arrays import Array
 from fewmark.data.scheme import Surface
 from fewmark.data.specimen import Specimen
+from fewmark.geometry.boundary import directed_edges
 from fewmark.image.grey import to_bytes
 from fewmark.image.grid import Image
 from fewmark.image.read import as_image
@@ -154,9 +155,9 @@ def _contours(specimen: Specimen, flat: Array, heights: Array, zoom: float) -> l
 
 def _cut(faces: Array, points: Array, heights: Array) -> tuple[Array, Array]:
     """Where height 0 cuts (f, 3) triangles: (s, 2, k) segments of (n, k) `points`, and (s, 2, 2) edges."""
-    edges = np.stack([faces, np.roll(faces, -1, axis=1)], axis=-1)
+    edges = directed_edges(faces)
     above = heights[edges] > 0
-    crossing = edges[above[..., 0] != above[..., 1]].reshape(-1, 2, 2)  # a triangle has two such edges, or none
+    crossing = edges[above[:, 0] != above[:, 1]].reshape(-1, 2, 2)  # a triangle has two such edges, or none
     start, end = crossing[..., 0], crossing[..., 1]
     share = heights[start] / (heights[start] - heights[end])
     return points[start] + share[..., None] * (points[end] - points[start]), crossing

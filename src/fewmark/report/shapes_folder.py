@@ -51,7 +51,7 @@ def write_folder(
         if analysis.scheme.surfaces and find_spec("trimesh"):
             written += export.write_meshes(analysis, output / "meshes")
         elif analysis.scheme.surfaces:
-            notes.append('The mean and the modes are written as meshes after: pip install "fewmark[medical]"')
+            notes.append('The mean and the modes are written as meshes after `pip install ".[medical]"` in a clone.')
         for stale in {output / name for name in _NAMES} - set(written):
             stale.unlink(missing_ok=True)
     finally:  # so that a run that is interrupted does not block the next

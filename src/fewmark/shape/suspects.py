@@ -12,7 +12,7 @@ from typing import Literal
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.shape.suspects_survey import Survey, centred, laid_over, median, sample, surveyed
+from fewmark.shape.median_fit import MedianFit, centred, fit_to_median, laid_over, median, sample
 
 Pair = tuple[int, int]
 
@@ -51,7 +51,7 @@ def mirrored(shapes: Array) -> Array:
     shapes = np.asarray(shapes, dtype=float)
     if len(shapes) < 2:
         return np.zeros(len(shapes), dtype=bool)
-    return _minority(_undo_swaps(surveyed(shapes))[0])
+    return _minority(_undo_swaps(fit_to_median(shapes))[0])
 
 
 def find_suspects(shapes: Array) -> list[Suspect]:
@@ -59,59 +59,59 @@ def find_suspects(shapes: Array) -> list[Suspect]:
     shapes = np.asarray(shapes, dtype=float)
     if len(shapes) < 2:
         return []
-    survey, swaps = _undo_swaps(surveyed(shapes))
-    flips = [Suspect(int(index), "mirrored") for index in np.flatnonzero(_minority(survey))]
-    return sorted([*flips, *swaps, *_outliers(survey)], key=lambda suspect: suspect.index)
+    fit, swaps = _undo_swaps(fit_to_median(shapes))
+    flips = [Suspect(int(index), "mirrored") for index in np.flatnonzero(_minority(fit))]
+    return sorted([*flips, *swaps, *_outliers(fit)], key=lambda suspect: suspect.index)
 
 
-def _minority(survey: Survey) -> Array:
+def _minority(fit: MedianFit) -> Array:
     """Taking the other hand adds 4 x thickness to the squared distance, which must dwarf the usual one."""
-    dimensions = survey.shapes.shape[2]
-    counts = np.isfinite(survey.errors).sum(axis=1)
+    dimensions = fit.shapes.shape[2]
+    counts = np.isfinite(fit.errors).sum(axis=1)
     freedom = np.maximum(dimensions * (counts - dimensions - 1), 0.5)
-    noise = np.maximum(survey.distances, median(survey.distances)) ** 2
-    clear = (survey.thickness > _FLAT**2) & (4 * survey.thickness > (0.7 + 40 / freedom) * noise)
+    noise = np.maximum(fit.distances, median(fit.distances)) ** 2
+    clear = (fit.thickness > _FLAT**2) & (4 * fit.thickness > (0.7 + 40 / freedom) * noise)
     if not clear.any():
         return clear
-    usual = np.sign(survey.hands[clear].sum()) or survey.hands[clear][0]
-    return clear & (survey.hands != usual)
+    usual = np.sign(fit.hands[clear].sum()) or fit.hands[clear][0]
+    return clear & (fit.hands != usual)
 
 
-def _undo_swaps(whole: Survey) -> tuple[Survey, list[Suspect]]:
-    """The survey of the shapes with their swapped pairs put right, and those pairs."""
+def _undo_swaps(whole: MedianFit) -> tuple[MedianFit, list[Suspect]]:
+    """The median fit of the shapes with their swapped pairs put right, and those pairs."""
     mended, swaps = whole.shapes.copy(), []
     if len(mended) < 3 or mended.shape[1] < 4:
         return whole, []
-    survey, pending = whole, np.arange(len(mended))
+    fit, pending = whole, np.arange(len(mended))
     for _ in range(_MOST_SWAPS):
-        found = dict(_best_swaps(survey, sample(whole.fitted)))
+        found = dict(_best_swaps(fit, sample(whole.fitted)))
         if not found:
             break
         pending = pending[list(found)]
         for index, pair in zip(pending, found.values()):
             mended[index, list(pair)] = mended[index, list(pair[::-1])]
             swaps.append(Suspect(int(index), "swapped", pair))
-        survey = laid_over(mended[pending], whole.reference)
-    return surveyed(mended) if swaps else whole, swaps
+        fit = laid_over(mended[pending], whole.reference)
+    return fit_to_median(mended) if swaps else whole, swaps
 
 
-def _best_swaps(survey: Survey, peers: Array) -> Iterator[tuple[int, Pair]]:
+def _best_swaps(fit: MedianFit, peers: Array) -> Iterator[tuple[int, Pair]]:
     """For each shape that has one, the convincing exchange that improves its fit most."""
-    pairs = _candidate_pairs(survey)
-    gains = _gains(survey, pairs)
+    pairs = _candidate_pairs(fit)
+    gains = _gains(fit, pairs)
     for index in np.flatnonzero((gains > 0).any(axis=1)):
         for choice in np.argsort(-gains[index])[:3]:
             first, second = sorted(pairs[index, choice].tolist())
-            if gains[index, choice] > 0 and _is_swap(survey.shapes[index], (first, second), survey.reference, peers):
+            if gains[index, choice] > 0 and _is_swap(fit.shapes[index], (first, second), fit.reference, peers):
                 yield int(index), (first, second)
                 break
 
 
-def _candidate_pairs(survey: Survey) -> Array:
+def _candidate_pairs(fit: MedianFit) -> Array:
     """(m, c, 2): the worst points, each with the landmark whose place it took; the most reversed neighbours in
     number; and the outermost points, whose exchange can turn the whole fit over."""
-    reference, fitted = survey.reference, survey.fitted
-    worst = np.argsort(-survey.errors, axis=1)[:, :8]
+    reference, fitted = fit.reference, fit.fitted
+    worst = np.argsort(-fit.errors, axis=1)[:, :8]
     strays = np.take_along_axis(fitted, worst[..., None], axis=1)
     places = [
         np.nan_to_num((reference**2).sum(axis=1) - 2 * stray @ reference.T, nan=np.inf).argmin(axis=1)
@@ -128,13 +128,13 @@ def _candidate_pairs(survey: Survey) -> Array:
     return np.concatenate(groups, axis=1)
 
 
-def _gains(survey: Survey, pairs: Array) -> Array:
+def _gains(fit: MedianFit, pairs: Array) -> Array:
     """(m, c): how much each exchange raises the agreement with the reference, after turning the shape anew."""
-    fitted = centred(survey.fitted, np.isfinite(survey.errors))[0]
-    cross = fitted.mT @ np.nan_to_num(survey.reference)
+    fitted = centred(fit.fitted, np.isfinite(fit.errors))[0]
+    cross = fitted.mT @ np.nan_to_num(fit.reference)
     rows = np.arange(len(fitted))[:, None]
-    mine = survey.fitted[rows, pairs[..., 0]] - survey.fitted[rows, pairs[..., 1]]
-    theirs = survey.reference[pairs[..., 0]] - survey.reference[pairs[..., 1]]
+    mine = fit.fitted[rows, pairs[..., 0]] - fit.fitted[rows, pairs[..., 1]]
+    theirs = fit.reference[pairs[..., 0]] - fit.reference[pairs[..., 1]]
     changed = cross[:, None] - np.nan_to_num(mine[..., :, None] * theirs[..., None, :])
     return np.linalg.svdvals(changed).sum(axis=-1) - np.linalg.svdvals(cross).sum(axis=-1)[:, None] - 1e-9
 
@@ -166,8 +166,8 @@ def _oddness(residuals: Array, pair: Pair, reference: Array) -> float:
     return total
 
 
-def _outliers(survey: Survey) -> Iterator[Suspect]:
-    errors, distances = survey.errors, survey.distances
+def _outliers(fit: MedianFit) -> Iterator[Suspect]:
+    errors, distances = fit.errors, fit.distances
     known = distances[np.isfinite(distances)]
     if len(known) < 4:
         return

@@ -12,9 +12,9 @@ from fewmark.arrays import Array
 from fewmark.data.specimen import Specimen
 from fewmark.errors import FewmarkError
 from fewmark.labelling import Session, marks
-from fewmark.labelling.journal import Step
 from fewmark.labelling.marks import Sheet
 from fewmark.labelling.scales import Scale
+from fewmark.labelling.undoing import Step
 from fewmark.locator.status import NOT_FOUND, REASONS
 from fewmark.web import downloads, pictures
 
@@ -69,7 +69,7 @@ def sheet_view(session: Session, name: str, sheet: Sheet, version: str) -> Json:
 
 def version_of(session: Session) -> str:
     """Changes with every edit, every new model and every proposal that comes late."""
-    return f"{session.journal.revision}.{session.learner.generation}.{session.searched}"
+    return f"{session.edits.revision}.{session.learner.generation}.{session.searched}"
 
 
 def status_view(session: Session) -> Json:
@@ -88,8 +88,8 @@ def status_view(session: Session) -> Json:
         "improving": session.learner.improving,
         "searching": session.searches.busy,
         "problem": session.learner.problem,
-        "undo": _last(session.journal.past),
-        "redo": _last(session.journal.future),
+        "undo": _last(session.edits.past),
+        "redo": _last(session.edits.future),
         "reference": _reference(session),
         "formats": list(downloads.offered(session).items()),
     }

@@ -18,7 +18,7 @@ class Step(NamedTuple):
     """What was done in that image, as in "move landmark 3"."""
 
 
-class Journal:
+class UndoHistory:
     def __init__(self, file: Storage, document: Document) -> None:
         self.file = file
         self.document = document

@@ -10,7 +10,7 @@ from fewmark.geometry.pose import procrustes_rotation
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class MedianFit:
     """Shapes laid over a reference of unit RMS radius."""
 
     shapes: Array
@@ -33,7 +33,7 @@ class Survey:
         return np.sqrt(_ratio(np.nansum(self.errors**2, axis=1), np.isfinite(self.errors).sum(axis=1)))
 
 
-def surveyed(shapes: Array) -> Survey:
+def fit_to_median(shapes: Array) -> MedianFit:
     placed = _placed(shapes)
     reference = shapes[np.argmax(placed.sum(axis=1) * (centred(shapes, placed)[2] > 0))]
     for _ in range(3):
@@ -42,7 +42,7 @@ def surveyed(shapes: Array) -> Survey:
     return laid_over(shapes, (reference - centre[0]) / radius)
 
 
-def laid_over(shapes: Array, reference: Array) -> Survey:
+def laid_over(shapes: Array, reference: Array) -> MedianFit:
     """Match centroid, size and orientation on the points that both have."""
     shared = _placed(shapes) & _placed(reference)
     (mine, my_centres, my_radii), (theirs, centres, radii) = centred(shapes, shared), centred(reference, shared)
@@ -50,7 +50,7 @@ def laid_over(shapes: Array, reference: Array) -> Survey:
     turns = procrustes_rotation(cross, mirrored=None)
     fitted = (shapes - my_centres) @ (turns * (radii / my_radii)[:, None, None]) + centres
     thickness = np.linalg.svdvals(cross)[:, -1] / (my_radii * radii * shared.sum(axis=1))
-    return Survey(shapes, reference, fitted, np.sign(np.linalg.det(turns)), thickness)
+    return MedianFit(shapes, reference, fitted, np.sign(np.linalg.det(turns)), thickness)
 
 
 def centred(shapes: Array, used: Array) -> tuple[Array, Array, Array]:
