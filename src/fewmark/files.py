@@ -88,6 +88,12 @@ def is_own_output(path: AnyPath, command: str) -> bool:
     return _record_of(Path(path).resolve().parent).holds(_line(path, command))
 
 
+def remove_own_output(path: Path, command: str) -> None:
+    """Remove a file that `command` wrote and that no longer applies. Anyone else's stays."""
+    if path.is_file() and is_own_output(path, command):
+        path.unlink()
+
+
 def make_writable(path: Path) -> None:
     """Replace another account's file by a copy of it. In a shared folder we may do that, but not write to it."""
     if path.exists() and not os.access(path, os.W_OK):

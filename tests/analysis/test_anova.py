@@ -111,3 +111,21 @@ def test_group_means_and_allometry_recover_what_was_put_in():
     assert result.allometry.share > 0.999
     apart = 0.02 * np.hypot(1, logs[1::2].mean() - logs[::2].mean())
     assert result.group_means.distances[0, 1] == pytest.approx(apart, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("cells", "cause"),
+    [
+        (["987", "1,234", "850", "1,500"], "'1,234'.*decimals or thousands"),
+        (["987,5", "1.234", "850", "1.500"], "'1.234'.*decimals or thousands"),
+        (["987", "#DIV/0!", "850", "12"], "'#DIV/0!' is not a number"),
+    ],
+)
+def test_a_column_of_numbers_is_not_misread(cells, cause):
+    with pytest.raises(FewmarkError, match=cause):
+        formula("mass", 4, mass=cells)
+
+
+def test_decimal_commas_and_numbered_groups_are_still_read():
+    assert formula("m", 3, m=["1,234", "2,5", "3"]).variables["m"].values.tolist() == [1.234, 2.5, 3]
+    assert formula("age", 6, age=["1", "2", "3+"] * 2).variables["age"].levels == ("1", "2", "3+")

@@ -145,3 +145,15 @@ def test_intervals_of_located_leaves_hold_the_truth(tmp_path):
     truth = np.transpose([one.values(np.array(points[6:]), locator.scheme) for one in result.measures])
     assert np.mean((result.lower < truth) & (truth < result.upper)) > 0.8
     assert np.median(result.upper - result.lower) < 20 * np.median(np.abs(result.values - truth))
+
+
+def test_the_table_keeps_each_specimens_subject(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("image,subject,x1,y1,x2,y2\na,fish7,1,1,4,5\n")
+    assert cli("measure", tmp_path / "a.csv", "--distance", "d=1,2", "-o", tmp_path / "m.csv").code == 0
+    assert (tmp_path / "m.csv").read_text().splitlines()[1] == "a,d,5,px,,,ok,,fish7"
+
+
+def test_a_ruler_whose_comma_may_mark_thousands_is_refused(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("image,x1,y1,x2,y2\na,1,1,4,5\n")
+    done = cli("measure", tmp_path / "a.csv", "--distance", "d=1,2", "--ruler", "1,2=1,000um", "-o", tmp_path / "m.csv")
+    assert done.code == 1 and "decimals or thousands" in done.err

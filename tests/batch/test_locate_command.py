@@ -124,7 +124,7 @@ def test_an_output_survives_a_failed_run(cli, leaves, photos):
 def test_the_report_lists_every_image(cli, leaves, photos):
     (photos / "3.png").write_bytes(b"no")
     cli("locate", leaves.model, photos, "--fast", "-o", FOUND, "--report", "fits.html")
-    assert all(name in Path("fits.html").read_text() for name in leaves.truth)
+    assert all(name in Path("fits.html").read_text("utf-8") for name in leaves.truth)
     assert "End its name in .html" in cli("locate", leaves.model, photos, "-o", FOUND, "--report", FOUND).err
 
 

@@ -67,3 +67,14 @@ def test_a_given_scale_comes_before_a_stated_one_and_moves_no_point(cli, leaves,
     assert result.specimens[0].scale == 0.5 and np.allclose(result.specimens[0].points, c.points, atol=1e-3)
     with pytest.raises(fewmark.FewmarkError, match="also an input"):
         locate_to_file(leaves.model, "a.tif", "scales.csv", scale="scales.csv", force=True)
+
+
+@pytest.mark.parametrize("row", ['"1,250",px/mm', '"1,250 px/mm",'])
+def test_a_comma_that_may_mark_thousands_is_not_taken_for_decimals(tmp_path, row):
+    (tmp_path / "scales.csv").write_text(f"image,scale,unit\na.jpg,980,px/mm\nb.jpg,{row}\n")
+    with pytest.raises(fewmark.FewmarkError, match=r"line 3.*decimals or thousands"):
+        match_scales(tmp_path / "scales.csv", IMAGES, 2)
+    with pytest.raises(fewmark.FewmarkError, match="decimals or thousands"):
+        match_scales("1,250px/mm", IMAGES, 2)
+    (tmp_path / "scales.csv").write_text("image;scale\na.jpg;1,250 mm\n")
+    assert match_scales(tmp_path / "scales.csv", IMAGES, 2) == {"a.jpg": 1.25}

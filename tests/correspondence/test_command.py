@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 
 import numpy as np
 import PIL.Image
@@ -6,11 +7,13 @@ import pytest
 import trimesh
 from correspondence.known_shapes import lobed, masks_and_maps
 
-from fewmark.correspondence import specimens_from_masks
+from fewmark.analysis import centroid_sizes
+from fewmark.correspondence import correspond, specimens_from_masks
 from fewmark.data.regions import measure, rasterise
 from fewmark.errors import FewmarkError
 from fewmark.formats import read
-from fewmark.image.masks import read_mask
+from fewmark.image.grid import Image
+from fewmark.image.masks import read_mask, write_mask
 
 
 @pytest.fixture
@@ -104,3 +107,26 @@ def test_a_broken_mesh_is_named_and_the_rest_are_done(tmp_path, cli):
     run = cli("correspond", tmp_path, "-o", tmp_path / "out.csv", "--points", 100)
     assert run.code == 1 and "cut.ply" in run.err
     assert [one.name for one in read(tmp_path / "out.csv")] == ["whole.ply"]
+
+
+def test_oblong_pixels_keep_their_size(folder):
+    mask = read_mask(folder / "masks/a/1.png")
+    (specimen,) = correspond([replace(mask, spacing=(0.1, 0.3))]).specimens
+    assert measure(specimen.scheme, specimen.physical_points())[1] == pytest.approx(0.03 * mask.pixels.sum(), rel=0.01)
+
+
+def test_located_points_can_be_contours(tmp_path, cli):
+    turns = np.linspace(0, 2 * np.pi, 20, endpoint=False)
+    rows = [
+        f"a,{row},{50 + 30 * np.cos(turn)},{50 + 9 * np.sin(turn)},check,weak match" for row, turn in enumerate(turns)
+    ]
+    (tmp_path / "found.csv").write_text("\n".join(["image,landmark,x,y,status,reason", *rows]))
+    assert cli("correspond", tmp_path / "found.csv", "-o", tmp_path / "out.csv").code == 0
+    assert read(tmp_path / "out.csv")[0].reasons is None
+
+
+def test_the_points_of_a_volume_are_in_millimetres(tmp_path):
+    ball = np.linalg.norm(np.indices((20, 20, 20)) - 9.5, axis=0) < 7
+    write_mask(ball, Image(ball, np.diag([0.5, 0.5, 0.5, 1])), tmp_path / "ball.nrrd")
+    sizes = centroid_sizes(correspond(tmp_path, points=100).specimens)
+    assert sizes.unit == "mm" and sizes.values[0] == pytest.approx(3.5 * 100**0.5, rel=0.1)

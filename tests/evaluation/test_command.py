@@ -60,3 +60,27 @@ def test_an_unknown_landmark_is_named(cli, labels):
 
 def test_no_input(cli):
     assert "Give label files" in cli("evaluate").err
+
+
+def test_masks_pair_with_images_as_they_do_in_training(cli, tmp_path):
+    y, x = np.mgrid[:100, :100]
+    for number, radius in enumerate((28, 32)):
+        mask = (np.hypot(x - 50, 1.5 * (y - 50)) < radius).astype(np.uint8) * 255
+        for name, pixels in ((f"masks/CELL{number}.png", mask), (f"photos/day1/cell{number}.png", mask // 2 + 40)):
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(pixels).save(tmp_path / name)
+    run = cli("evaluate", "--masks", tmp_path / "masks", "--images", tmp_path / "photos", "--no-pretrained")
+    assert run.code == 0 and "Dice" in run.out
+
+
+def test_with_two_labels_it_learns_from_the_unlabelled_images_as_training_does(cli, labels, tmp_path, monkeypatch):
+    fewmark.write(fewmark.read(labels)[:2], labels)
+    offered = []
+
+    def train(examples, unlabelled=(), **options):
+        offered.append([path.name for path in unlabelled])
+        return fewmark.train(examples, **options)
+
+    monkeypatch.setattr("fewmark.evaluation.crossing.train", train)
+    assert cli("evaluate", labels, "--images", tmp_path, "--no-pretrained").code == 0
+    assert offered == [["2.png", "3.png", "4.png", "blank.png"]] * 2

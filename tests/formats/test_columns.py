@@ -171,3 +171,21 @@ def test_large_tables_are_read_as_small_ones_are(put, monkeypatch, text):
     if text.split() == LONG.split() and "a\nb" not in text:
         monkeypatch.delattr(columns.Sheet, "blocks")
     assert outcome() == small
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "image,x,y,scale,unit\na,0,0,50,px/mm\na,100,0,50,px/mm\n",
+        "image,x,y,Scale (pixels per mm)\na,0,0,50\na,100,0,50\n",
+        "id,scale,unit,x1,y1,x2,y2\na,50,Pixels/mm,0,0,100,0\n",
+    ],
+)
+def test_a_scale_in_pixels_per_millimetre_is_turned_over(put, text):
+    (specimen,) = read(put("a.csv", text))
+    assert (specimen.physical_points()[1, 0], specimen.unit) == (2, "mm")
+
+
+def test_a_name_copied_with_a_no_break_space_keeps_its_group(put):
+    specimens = [replace(one, name=f"wing {one.name}") for one in SPECIMENS]
+    assert first_column(put("g.csv", "id,sex\nwing 1,m\nwing\xa02,f\nwing 3,f\n"), specimens) == ["m", "f", "f"]

@@ -99,3 +99,10 @@ def test_a_slip_in_a_files_own_curves_is_named(cli, put, tmp_path, name, text):
     put("x.curves.json", [{"landmarks": ["1", "22"]}])
     result = cli("convert", put(name, text), "-o", tmp_path / "out.csv")
     assert result.code == 1 and "x.curves.json, entry 1: there is no landmark '22'" in result.err
+
+
+def test_a_new_table_does_not_inherit_the_curves_of_the_one_that_it_replaces(cli, put, tmp_path):
+    put("a.curves.json", [{"landmarks": ["1", "2"]}])
+    for name in ("a.csv", "b.csv"):
+        assert cli("convert", put(name, "id,x1,y1,x2,y2\nw,1,2,3,5\n"), "-o", tmp_path / "out.csv").code == 0
+        assert (tmp_path / "out.curves.json").exists() == (name == "a.csv")

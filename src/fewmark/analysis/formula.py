@@ -1,6 +1,7 @@
 """A model such as "size + species * site", read as R reads it, and the columns that its terms stand for."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -11,7 +12,7 @@ from fewmark.arrays import Array
 from fewmark.data.matching import listed
 from fewmark.errors import FewmarkError
 from fewmark.formats.tables import key
-from fewmark.formats.text import is_number, number
+from fewmark.formats.text import ambiguous, is_number, may_be_thousands, number
 
 SIZE = "size"
 MOST_COLUMNS = 2000
@@ -100,7 +101,7 @@ def _variable(word: str, covariates: Covariates, sizes: Array) -> Variable:
         raise FewmarkError('A test joins columns with +, * and :, without brackets, as in "size + species * site".')
     title = title_of(word, covariates)
     name, cells = f"{function}({title})" if function else title, covariates[title]
-    if function != "factor" and all(is_number(cell) for cell in cells if cell is not None):
+    if function != "factor" and _are_numbers(title, Counter(cell for cell in cells if cell is not None)):
         values = np.array([np.nan if cell is None else number(cell) for cell in cells])
         if not function or not (values <= 0).any():
             return Variable(name, title, np.log(values) if function else values)
@@ -108,3 +109,20 @@ def _variable(word: str, covariates: Covariates, sizes: Array) -> Variable:
         raise FewmarkError(f"{name} needs every value of {title!r} to be a number above 0.")
     codes = {level: code for code, level in enumerate(dict.fromkeys(cell for cell in cells if cell is not None))}
     return Variable(name, title, np.array([np.nan if cell is None else codes[cell] for cell in cells]), tuple(codes))
+
+
+def _are_numbers(title: str, cells: Counter[str]) -> bool:
+    """Whether a column holds numbers and not groups. Refuses one that is meant as numbers, but would be misread."""
+    if words := [cell for cell in cells if not is_number(cell)]:
+        if 2 * len(words) < len(cells) and min(cells.values()) == 1:  # groups have several members each
+            raise FewmarkError(
+                f"The column {title!r} has mostly numbers, but {words[0]!r} is not a number. Write it plainly, as in "
+                f"1234.5, or empty the cell. If the numbers name groups, test factor({title})."
+            )
+        return False
+    # Where all are like 1,234, either reading gives the same test.
+    commas, plain = [cell for cell in cells if "," in cell], [cell for cell in cells if "," not in cell]
+    doubtful = plain and commas if all(map(may_be_thousands, commas)) else list(filter(may_be_thousands, plain))
+    if doubtful:
+        raise ambiguous(f"The column {title!r}", doubtful[0])
+    return True

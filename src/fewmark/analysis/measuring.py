@@ -55,15 +55,17 @@ class Measurements:
         extras = {title: None for specimen in self.specimens for title in specimen.attributes}
         titles = [title for title in extras if key(title) not in _COLUMNS]
         objects = any(specimen.object != 1 for specimen in self.specimens)
+        subjects = any(specimen.subject for specimen in self.specimens)
 
         def rows() -> Iterator[list[Any]]:
             columns = (self.values, self.lower, self.upper, self.statuses, self.reasons)
             for specimen, *cells in zip(self.specimens, *(column.tolist() for column in columns)):
-                rest = [specimen.object] * objects + [specimen.attributes.get(title) for title in titles]
+                rest = [specimen.object] * objects + [specimen.subject] * subjects
+                rest += [specimen.attributes.get(title) for title in titles]
                 for one, unit, value, lower, upper, *verdict in zip(self.measures, self.units, *cells):
                     yield [specimen.name, one.name, _short(value), unit, _short(lower), _short(upper), *verdict, *rest]
 
-        write_table(path, [*_COLUMNS, *["object"] * objects, *titles], rows())
+        write_table(path, [*_COLUMNS, *["object"] * objects, *["subject"] * subjects, *titles], rows())
 
     def summary(self) -> list[str]:
         """A line for each measure."""

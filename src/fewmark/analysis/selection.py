@@ -15,6 +15,7 @@ from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Specimen
 from fewmark.data.units import PIXELS, millimetres, unit_symbol
 from fewmark.errors import FewmarkError
+from fewmark.formats.text import typed_number
 from fewmark.shape.naming import landmark_rows
 
 _RULER = re.compile(r"([^=]+)[,;]([^=]+)=\s*(\d*[.,]?\d+)\s*(\D+)")
@@ -33,7 +34,7 @@ class Ruler:
         """From the form "13,14=10mm"."""
         match = _RULER.fullmatch(text.strip())
         rows = landmark_rows(match.group(1, 2), scheme, "The ruler") if match else []
-        length = float(match[3].replace(",", ".")) if match else 0
+        length = typed_number(match[3], "The ruler") if match else 0
         if not (match and len(rows) == len(set(rows)) == 2 and length * millimetres(match[4]) > 0):
             raise FewmarkError(f"The ruler needs two landmarks, a length and its unit, as in 13,14=10mm, not {text!r}.")
         return cls((rows[0], rows[1]), length, unit_symbol(match[4]) or "")

@@ -12,7 +12,7 @@ from fewmark.batch.region_files import has_regions
 from fewmark.data.regions import region_names
 from fewmark.data.specimen import Specimen
 from fewmark.data.units import PIXELS
-from fewmark.files import check_output, is_own_output, record_output
+from fewmark.files import check_output, record_output, remove_own_output
 from fewmark.formats.curves import lacks_curves, sidecar, write_curves
 from fewmark.formats.tables import write_table
 from fewmark.formats.writers import NATIVE
@@ -60,8 +60,8 @@ class Tables:
         if self.measures:
             self._write_measures(self.measures, results())
         for path in (sidecar(self.landmarks), _measures_path(self.landmarks)) if self._is_native else ():
-            if path not in self.paths and path.is_file() and is_own_output(path, COMMAND):
-                path.unlink()  # an earlier model's side files go, and anyone else's stay
+            if path not in self.paths:
+                remove_own_output(path, COMMAND)  # an earlier model's
 
     def _write_measures(self, path: Path, results: Iterable[Result]) -> None:
         names = region_names(self._scheme)

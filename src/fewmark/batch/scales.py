@@ -9,10 +9,10 @@ from pathlib import Path
 from fewmark.arrays import AnyPath
 from fewmark.batch.inputs import match_names
 from fewmark.data.matching import listed
-from fewmark.data.units import PIXELS, millimetres, unit_symbol
+from fewmark.data.units import inverse_unit, millimetres
 from fewmark.errors import FewmarkError
-from fewmark.formats.tables import NAME_COLUMNS, Sheet, key, whole_table
-from fewmark.formats.text import is_number, number
+from fewmark.formats.tables import NAME_COLUMNS, Sheet, in_brackets, key, whole_table
+from fewmark.formats.text import is_number, typed_number
 from fewmark.image.pictures import PICTURE_ENDINGS
 
 Scale = AnyPath | float | Mapping[str, str | float]
@@ -20,7 +20,6 @@ Scale = AnyPath | float | Mapping[str, str | float]
 
 _QUANTITY = re.compile(r"\s*([-+]?[\d.,]+(?:[eE][-+]?\d+)?)\s*(.*?)\s*")
 _PER = re.compile(r"\s*/\s*|[\s_]per[\s_]", re.IGNORECASE)
-_IN_BRACKETS = re.compile(r"[(\[](.*)[)\]]")
 _TITLES = ("scale", "pixelsize", "pixelwidth", "spacing")
 
 
@@ -61,19 +60,20 @@ def read_scales(path: Path) -> dict[str, float]:
     if rivals:
         raise FewmarkError(f"{path}: both {title!r} and {rivals[0]!r} could be the scale. Keep one of the columns.")
     names, values, units = table.column(*NAME_COLUMNS) or 0, table.header.index(title), table.column("unit", "units")
-    bracketed = _IN_BRACKETS.search(title)
-    title_unit = bracketed[1] if bracketed else "" if key(title) in _TITLES else title
+    title_unit = in_brackets(title) or ("" if key(title) in _TITLES else title)
     scales: dict[str, float] = {}
     for index, row in enumerate(table.rows):
         text, name = row[values], row[names].replace("\\", "/")
-        if is_number(text) or not text:
-            value = sheet.numbers([text], [table.lines[index]])[0]
+        word, unit = parts.groups() if (parts := _QUANTITY.fullmatch(text)) else (text, "")
+        if is_number(word):
+            value = sheet.numbers([word], [table.lines[index]])[0]
             if math.isnan(value):
                 continue
-            text = f"{value} {(units is not None and row[units]) or title_unit}".strip()
+            text = f"{value} {unit or (units is not None and row[units]) or title_unit}".strip()
         width = _pixel_width(text, f"{table.at(index)}: the scale")
         if not math.isclose(scales.setdefault(name, width), width):
             raise FewmarkError(f"{table.at(index)}: {name!r} already has another scale. Keep one of the rows.")
+    sheet.check_commas()
     return scales
 
 
@@ -85,7 +85,7 @@ def _pixel_width(given: str | float, what: str) -> float:
     if not isinstance(given, str):
         width = float(given)
     elif (parts := _QUANTITY.fullmatch(given)) and is_number(parts[1]):
-        width = _in_millimetres(number(parts[1]), parts[2])
+        width = _in_millimetres(typed_number(parts[1], what), parts[2])
     else:
         width = math.nan
     if not 0 < width < math.inf:
@@ -95,7 +95,5 @@ def _pixel_width(given: str | float, what: str) -> float:
 
 def _in_millimetres(value: float, unit: str) -> float:
     """A pixel's width from a value in mm, mm/px or px/mm, or likewise in another unit; else NaN."""
-    above, below, *_ = *_PER.split(unit, maxsplit=1), PIXELS
-    if unit_symbol(below) == PIXELS:
-        return value * millimetres(above)
-    return millimetres(below) / value if unit_symbol(above) == PIXELS and value else math.nan
+    length = inverse_unit(unit)
+    return millimetres(length) / value if length and value else value * millimetres(unit)

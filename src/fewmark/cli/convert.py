@@ -64,6 +64,8 @@ def command(
     if needs_curves:
         write_curves(scheme, curves)
         files.record_output(curves, "convert")
+    elif chosen is NATIVE and not (scheme.curves or scheme.surfaces):
+        files.remove_own_output(curves, "convert")  # or the new table would be read with an earlier one's curves
     size = f"{counted(len(specimens), 'specimen')} of {counted(len(scheme.names), 'landmark')}"
     note(f"Wrote {size} to {output} ({chosen.name})" + (f", and the curves to {curves}." if needs_curves else "."))
     if failed := sum(specimen.failed for specimen in specimens):

@@ -11,7 +11,7 @@ from fewmark import files
 from fewmark.cli import measure_options, shape_options, train_options
 from fewmark.cli.compiling import compiling_note
 from fewmark.cli.console import Force, note, progress_bars
-from fewmark.cli.labelled import YUp, read_labelled
+from fewmark.cli.labelled import YUp, read_labelled, unlabelled_images
 from fewmark.errors import FewmarkError
 
 if TYPE_CHECKING:
@@ -78,6 +78,7 @@ def command(
             mirror=mirror,
             pretrained=pretrained,
             tolerance=tolerance,
+            unlabelled=unlabelled_images(images, specimens),
             **shape_options.given(finder=finder, modes=modes, elastic=elastic, components=components),
         )
     for message in result.notes:

@@ -38,3 +38,14 @@ def read_labelled(
     for message in notes:
         note(message)
     return specimens
+
+
+def unlabelled_images(images: Path | None, specimens: list["Specimen"]) -> list[Path]:
+    """The folder's other pictures, if the labels are so few that training learns from those too."""
+    from fewmark.data.matching import find_images
+    from fewmark.locator.training import FEW
+
+    if images is None or len(specimens) > FEW or specimens[0].points.shape[1] != 2:
+        return []
+    labelled = {specimen.image.resolve() for specimen in specimens if specimen.image}
+    return [path for _, path in find_images(images) if path.resolve() not in labelled]

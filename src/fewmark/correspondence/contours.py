@@ -92,6 +92,7 @@ def _ragged_table(path: Path) -> list[Specimen]:
         return []
     columns = [sheet.column(axis) or 0 for axis in "xy"]
     points = np.column_stack([sheet.numbers([row[column] for row in table.rows], table.lines) for column in columns])
+    sheet.check_commas()
     return [
         Specimen(name, points[own], Scheme(()), origin=at(path, table.lines[own[0]])) for (name, _), own in rows.items()
     ]

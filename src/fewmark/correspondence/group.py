@@ -167,7 +167,7 @@ def _scheme(mean: Boundary, names: Names) -> Scheme:
 
 def _specimen(source: Source, placement: Placement, scheme: Scheme, any_mirrored: bool) -> Specimen:
     mirrored = placement.mirrored if any_mirrored else None
-    bare = replace(source.specimen, sources=None, radius=None, statuses=None)
+    bare = replace(source.specimen, sources=None, radius=None, statuses=None, reasons=None)
     return replace(bare, points=placement.points, scheme=scheme, mirrored=mirrored)
 
 

@@ -132,7 +132,10 @@ def _from_file(specimen: Specimen, path: Path, merge: bool, names: Names) -> Sou
         except FewmarkError as error:
             raise BrokenMesh(*error.args) from error
     check = check_within if read_segments(path) else check_same_grid
-    return replace(_from_mask(specimen, partial(read_mask, path, names), merge, check), names={} if merge else names)
+    source = _from_mask(specimen, partial(read_mask, path, names), merge, check)
+    if source.boundary.dimensions == 3:
+        source = replace(source, specimen=replace(specimen, scale=1.0, unit="mm"))
+    return replace(source, names={} if merge else names)
 
 
 def _from_mesh(specimen: Specimen, mesh: Mesh) -> Source:
@@ -152,9 +155,7 @@ def _from_mask(
         image = read_image(specimen.image, colour=False)
         check(mask, image, specimen.origin, specimen.image)
         spacing = image.spacing
-    if spacing and np.isclose(*spacing):
-        specimen = replace(specimen, scale=spacing[0], unit="mm")
-    return Source(specimen, *trace(mask, specimen.origin), load)
+    return Source(specimen.with_spacing(spacing) if spacing else specimen, *trace(mask, specimen.origin), load)
 
 
 def _as_mask(mask: Any, name: str) -> Image:

@@ -41,7 +41,7 @@ def without_ending(name: str) -> str:
 def stem(name: str) -> str:
     """What every spelling of one image's path has in common: its last part, without ending or letter case."""
     last = name.replace("\\", "/").rpartition("/")[2].casefold()
-    return without_ending(unicodedata.normalize("NFC", last)) if "." in last or not last.isascii() else last
+    return without_ending(unicodedata.normalize("NFKC", last)) if "." in last or not last.isascii() else last
 
 
 def find_images(
@@ -176,4 +176,4 @@ def listed(names: Iterable[str], most: int = 8) -> str:
 
 
 def _parts(name: str) -> list[str]:
-    return posixpath.normpath(unicodedata.normalize("NFC", name).casefold().replace("\\", "/")).split("/")
+    return posixpath.normpath(unicodedata.normalize("NFKC", name).casefold().replace("\\", "/")).split("/")

@@ -14,13 +14,20 @@ _SPELLINGS = {
     **dict.fromkeys(("inch", "inche"), "in"),
     **dict.fromkeys(("pixel", "pix"), PIXELS),
 }
-_PER_PIXEL = re.compile(r"\s*(/|per )\s*(px|pix|pixel)$")
+_PER, _PIXEL = r"(?:\s*/\s*|[\s_]per[\s_])", r"(?:px|pix|pixels?)"
+_PER_PIXEL, _PIXELS_PER = re.compile(f"{_PER}{_PIXEL}$"), re.compile(f"{_PIXEL}{_PER}(.+)")
 
 
 def unit_symbol(unit: str | None) -> str | None:
     """ "um" for "µm" or "Microns", and likewise nm, mm, cm, m, in and px. Any other unit comes back in lower case."""
     text = _PER_PIXEL.sub("", unicodedata.normalize("NFKC", unit or "").strip(". ").casefold())
     return _SPELLINGS.get(text.removesuffix("s"), text) or None
+
+
+def inverse_unit(unit: str | None) -> str | None:
+    """ "mm" for "px/mm" or "Pixels per millimetre"; None unless it counts the pixels in a known length."""
+    match = _PIXELS_PER.fullmatch(unit_symbol(unit) or "")
+    return unit_symbol(match[1]) if match and millimetres(match[1]) > 0 else None
 
 
 def millimetres(unit: str | None) -> float:

@@ -13,7 +13,7 @@ import numpy as np
 from fewmark.arrays import AnyPath, Array
 from fewmark.data.checks import describe, labelled, stack
 from fewmark.data.folds import assign_folds
-from fewmark.data.matching import find_images, without_ending
+from fewmark.data.matching import Matcher, find_images, without_ending
 from fewmark.data.regions import boundaries, rasterise, region_names
 from fewmark.data.specimen import Specimen
 from fewmark.data.units import millimetres
@@ -62,7 +62,7 @@ def evaluate(
     measures: those whose agreement is wanted, as `measure` takes them, such as "distance length=1,7".
     masks: the folder of true masks. Without it, regions are compared with those that the labels bound.
     boxes: where to start, by specimen name.
-    training: options of `train`, such as `mirror`, `pretrained` and `tolerance`.
+    training: options of `train`, such as `mirror`, `pretrained`, `tolerance` and `unlabelled`.
     """
     usable, notes = labelled(specimens)
     shapes, rng = stack(usable), np.random.default_rng(seed)
@@ -122,7 +122,7 @@ def _labelled_images(
     by_image: dict[Path, dict[int, Specimen]] = defaultdict(dict)
     for index, specimen in enumerate(specimens):
         by_image[Path(specimen.image or "")][index] = specimen
-    mask_files = {} if masks is None else {without_ending(name): path for name, path in find_images(masks)}
+    mask_files = {} if masks is None else _masks_by_stem(masks, specimens)
     images = []
     for path, truths in by_image.items():
         index, first = next(iter(truths.items()))
@@ -131,6 +131,13 @@ def _labelled_images(
             raise FewmarkError(f"{masks}: has no mask for {first.name!r}. Give it its image's name.")
         images.append(_LabelledImage(path, truths, int(folds[index]), boxes.get(first.name, ()), mask))
     return images
+
+
+def _masks_by_stem(folder: AnyPath, specimens: Sequence[Specimen]) -> dict[str, Path]:
+    """By their images' names without the ending. As in training, a mask's name may lack folders or differ in case."""
+    images = Matcher(without_ending(specimen.name) for specimen in specimens)
+    masks = {without_ending(name): path for name, path in find_images(folder)}
+    return {images.match(stem, str(path)) or stem: path for stem, path in masks.items()} | masks
 
 
 def _try(locator: Locator, fast: bool, image: _LabelledImage) -> tuple[dict[int, Trial], int]:

@@ -12,8 +12,8 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.data.specimen import Frame, Specimen
-from fewmark.data.units import PIXELS
-from fewmark.formats.tables import Sheet, cleaned, title_unit
+from fewmark.data.units import PIXELS, inverse_unit
+from fewmark.formats.tables import Sheet, cleaned, in_brackets, title_unit
 from fewmark.formats.text import LabelFile, is_number, number
 
 TRUTH = dict.fromkeys(("true", "yes", "1", "t", "y"), True) | dict.fromkeys(("false", "no", "0", "f", "n"), False)
@@ -180,20 +180,33 @@ def as_specimens(sheet: Sheet, axes: Iterable[int], shapes: Array, cells: dict[s
         cells["image_size"] = [size if all(size) else None for size in sizes]
     if any(isinstance(value, str) for value in cells.get("object", ())):
         cells["object"] = (Factor.of(cells["object"]).codes + 1).tolist()
-    cells |= {"points": shapes} | _units_in_titles(sheet, axes, cells)
+    cells |= {"points": shapes} | _units(sheet, axes, cells)
     cells.setdefault("attributes", iter(dict, None))
     columns = (cells.get(field.name, repeat(field.default)) for field in fields(Specimen))
     return list(map(Specimen, *columns))
 
 
-def _units_in_titles(sheet: Sheet, axes: Iterable[int], cells: dict[str, Any]) -> dict[str, Any]:
-    """What titles such as "x (mm)" and "scale (um/px)" say."""
+def _units(sheet: Sheet, axes: Iterable[int], cells: dict[str, Any]) -> dict[str, Any]:
+    """The units and scales, after what titles such as "x (mm)" and "scale (um/px)" say."""
     units = sorted({unit for column in axes if (unit := title_unit(sheet.header[column]))})
     if len(units) > 1:
         raise sheet.file.error(sheet.line, f"its coordinates are in {' and '.join(units)}. Give them all in one unit.")
     if units and units != [PIXELS]:
         return {"unit": repeat(units[0]), "scale": repeat(None), "scale_y": repeat(None)}
     column = sheet.column("scale")
-    if column is None or "unit" in cells or not (unit := title_unit(sheet.header[column])):
+    if column is None:
         return {}
-    return {"unit": [scale and unit for scale in cells["scale"]]}
+    stated = in_brackets(sheet.header[column])
+    unit = stated if inverse_unit(stated) else title_unit(sheet.header[column])
+    own = cells.get("unit") or [scale and unit for scale in cells["scale"]]
+    lengths = {one: length for one in set(own) if (length := inverse_unit(one))}
+    if not lengths:
+        return {"unit": own}
+    # 50 px/mm is a scale of 0.02 mm.
+    turned = {
+        title: [scale and 1 / scale if one in lengths else scale for scale, one in zip(cells[title], own)]
+        for title in cells.keys() & {"scale", "scale_y"}
+    }
+    return turned | {
+        "unit": [scale and lengths[one] if one in lengths else one for scale, one in zip(cells["scale"], own)]
+    }

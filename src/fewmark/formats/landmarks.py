@@ -109,9 +109,9 @@ def _with_scheme(specimen: Specimen, scheme: Scheme) -> Specimen:
     if specimen.scheme.names == scheme.names:
         return replace(specimen, scheme=scheme)
     own = {name: row for row, name in enumerate(specimen.scheme.names)}
-    moved = specimen.with_rows([own.get(name, 0) for name in scheme.names], scheme)
-    # A landmark that it lacks is missing, with the source and status of its first.
-    return replace(moved, points=np.where([[name in own] for name in scheme.names], moved.points, np.nan))
+    # A landmark that it lacks takes a row of NaN, with the source and status of its last.
+    padded = np.vstack([specimen.points, np.full(specimen.points.shape[1], np.nan)])
+    return replace(specimen, points=padded).with_rows([own.get(name, -1) for name in scheme.names], scheme)
 
 
 def by_image(specimens: Iterable[Specimen]) -> dict[str, tuple[Specimen, ...]]:

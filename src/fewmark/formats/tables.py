@@ -18,7 +18,7 @@ from fewmark.arrays import AnyPath, Array
 from fewmark.data.units import PIXELS, millimetres, unit_symbol
 from fewmark.errors import FewmarkError
 from fewmark.files import replacing
-from fewmark.formats.text import LabelFile, numbers, opened
+from fewmark.formats.text import LabelFile, ambiguous, may_be_thousands, numbers, opened
 from fewmark.formats.workbooks import is_workbook, worksheets
 
 NAME_COLUMNS = (
@@ -36,7 +36,6 @@ _NEEDS_QUOTES = re.compile(r'[,";\t\r\n]')
 _FORMULA = re.compile(r"'*[=+\-@\s]")
 _PLAIN_NUMBER = re.compile(r"-\d+(\.\d+)?(e[-+]?\d+)?")
 _TOTALS = re.compile(r"((grand |sub-?)?totals?|sum):?", re.IGNORECASE)
-_THOUSANDS = re.compile(r"\s*-?[1-9]\d?[,.]\d{3}\s*")
 
 Block = tuple[Sequence[int], list[tuple[str, ...]]]
 """Some rows' line numbers, and their cells column by column."""
@@ -46,6 +45,11 @@ Block = tuple[Sequence[int], list[tuple[str, ...]]]
 def key(title: str) -> str:
     """A column's title without case, spacing, punctuation or a unit in brackets: "X (px)" gives "x"."""
     return _AXIS_WITH_UNIT.sub(r"\1", _DECORATION.sub("", title).casefold())
+
+
+def in_brackets(title: str) -> str:
+    """ "px/mm" for "scale (px/mm)"; empty where there are no brackets."""
+    return match[1] if (match := _BRACKETS.search(title)) else ""
 
 
 def title_unit(title: str) -> str | None:
@@ -156,32 +160,30 @@ class Sheet:
                     lines, columns = self._tidied(rows, first, needed)
                 if lines:
                     yield lines, columns
-        if self._doubt and not self._decimal_comma:
-            raise self._doubt
+        self.check_commas()
 
     def numbers(self, cells: Sequence[str], lines: Sequence[int]) -> Array:
-        """(k,) values, NaN where missing. If "1,234" is ambiguous to the end, `blocks` then refuses the table."""
+        """(k,) values, NaN where missing. What "1,234" means may show only later, so `check_commas` must follow."""
         values = numbers(cells, lines, self.file.at())
         if "," in (joined := "".join(cells)):
             self._note_commas(cells, lines)
         if self._has_comma and "." in joined:
             for line, cell in zip(lines, cells):
-                if "." in cell and _THOUSANDS.fullmatch(cell):
-                    raise self._ambiguous(line, cell)
+                if "." in cell and may_be_thousands(cell):
+                    raise ambiguous(self.file.at(line), cell)
         return values
+
+    def check_commas(self) -> None:
+        """Refuse the table if none of its numbers has shown that commas mark decimals. `blocks` ends with this."""
+        if self._doubt and not self._decimal_comma:
+            raise self._doubt
 
     def _note_commas(self, cells: Sequence[str], lines: Sequence[int]) -> None:
         self._has_comma = True
         if not self._decimal_comma:
             commas = [(line, cell) for line, cell in zip(lines, cells) if "," in cell]
-            self._decimal_comma = not all(_THOUSANDS.fullmatch(cell) for _, cell in commas)
-            self._doubt = self._doubt or self._ambiguous(*commas[0])
-
-    def _ambiguous(self, line: int, cell: str) -> FewmarkError:
-        return FewmarkError(
-            f"{self.file.at(line)}: the {'comma' if ',' in cell else 'point'} in {cell!r} could mark decimals or "
-            "thousands. Save the table with decimal points and no thousands separator."
-        )
+            self._decimal_comma = not all(may_be_thousands(cell) for _, cell in commas)
+            self._doubt = self._doubt or ambiguous(self.file.at(commas[0][0]), commas[0][1])
 
     def _has_odd_row(self, first_cells: tuple[str, ...]) -> bool:
         return any(cell.strip() in ("", self.header[0]) or cell.startswith("#") for cell in set(first_cells))

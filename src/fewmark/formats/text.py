@@ -4,6 +4,7 @@ import io
 import json
 import logging
 import math
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -24,6 +25,7 @@ MAX_TABLE_BYTES = 2**34
 
 _HEAD_LINES = 20
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "?", ".", "-"}
+_THOUSANDS = re.compile(r"\s*-?[1-9]\d?[,.]\d{3}\s*")
 
 Line = tuple[int, str]
 """A line's number and its text."""
@@ -94,6 +96,25 @@ def is_number(word: str) -> bool:
     except ValueError:
         return False
     return True
+
+
+def may_be_thousands(word: str) -> bool:
+    """Whether it is like 1,234 or 1.234, where the mark means one thing in English and another in German."""
+    return bool(_THOUSANDS.fullmatch(word))
+
+
+def ambiguous(where: str, word: str) -> FewmarkError:
+    return FewmarkError(
+        f"{where}: the {'comma' if ',' in word else 'point'} in {word!r} could mark decimals or thousands. "
+        "Write numbers with decimal points and no thousands separator."
+    )
+
+
+def typed_number(word: str, where: str) -> float:
+    """A number that stands alone, as in an option, so that nothing else can show what a comma in it means."""
+    if "," in word and may_be_thousands(word):
+        raise ambiguous(where, word)
+    return number(word)
 
 
 def numbers(words: Sequence[str], lines: Sequence[int], path: Path | str) -> Array:

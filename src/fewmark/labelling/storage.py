@@ -101,6 +101,7 @@ class Storage:
         # A prediction has no scale of its own, and one in the file may be older than the progress file's.
         document = replace(document, predictions=sheets([with_scale(one, None) for one in found]))
         rows = sheets(table)
+        # A table that version 0.1 wrote has the drafts in it.
         drafts = {name: rows.pop(name) for name in kept.get("drafts", ()) if name in rows}
         accepted = {name: tuple(map(marks.vouched, drafts[name])) for name in document.history if name in drafts}
         document = taking_in(document, rows | accepted, self._folder, drafts | sheets(unfinished))
