@@ -32,7 +32,7 @@ def test_one_update_is_the_dense_gaussian_posterior(dimensions):
 
     def dense(model):
         _, basis, held, noise = model.linearised
-        basis, turn = basis.transpose(0, 2, 1).reshape(len(basis), -1), np.kron(np.eye(9), pose.matrix)
+        basis, turn = basis.reshape(points.size, -1).T[: len(held)], np.kron(np.eye(9), pose.matrix)
         return turn @ (basis.T / held @ basis + noise * np.eye(points.size)) @ turn.T
 
     error = np.linalg.inv(block_diag(*precisions))

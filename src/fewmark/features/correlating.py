@@ -1,15 +1,21 @@
-"""The compiled loops behind `Gradients`: sample, fill the channels, then read them out or run a filter over them."""
+"""The compiled loops behind `Gradients`: sample, fill the channels, then read them out or run a filter over them.
+
+Results are stored a vector at a time, in rising order, so what a short run writes past its end is overwritten.
+"""
 
 import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.compiled import kernel, leaf
-from fewmark.features.channels import LANES, WORK_ROWS, fill_channels, whole
+from fewmark.compiled.lanes import LANES, full, larger, load, pick, root, store, total
+from fewmark.features.channels import fill_channels, scratch
 from fewmark.image.sampling import sample_patch
 
 SOFTENING = np.float32(0.3)
 """Added to a descriptor's length before dividing by it, so that a blank patch stays blank."""
-_f, _u = np.float32, np.uint64
+BLOCK = 6
+"""Vectors of responses that are summed at once."""
+_f = np.float32
 
 
 @kernel
@@ -21,20 +27,25 @@ def describe(
     frames: Array,
     grid: Array,
     strides: Array,
-    kept: Array,
-    cells: Array,
+    skip: int,
+    runs: Array,
     directions: Array,
     brightness: float,
+    cell_runs: Array,
+    cells: int,
     spots: Array,
 ) -> Array:
-    corners, grey, work, channels = _scratch(grid, directions, brightness)
-    found = np.empty((len(centres), spots.shape[1], len(channels) * len(cells)), np.float32)
+    work, channels = scratch(grid.shape[1], runs, len(directions) + 2 + (brightness != 0), 0)
+    shape = len(centres), spots.shape[1], len(channels) * cells
+    found, first = np.empty(shape[0] * shape[1] * shape[2] + LANES, np.float32), 0
     for patch in range(len(centres)):
-        sample_patch(pixels, to_index, gain, centres[patch], frames[patch], grid, corners, work, grey)
-        _channels(grey, grid.shape[1], strides, kept, directions, brightness, work, channels)
-        for spot in range(spots.shape[1]):
-            _read(channels, cells, spots[patch, spot], brightness, found[patch, spot])
-    return found
+        _sample(pixels, to_index, gain, centres, frames, patch, grid, brightness, work)
+        fill_channels(work, grid.shape[1], strides, skip, runs, directions, brightness, channels)
+        for spot in range(shape[1]):
+            _read(channels, spots[patch % len(spots), spot], skip, cell_runs, cells, found, first)
+            _normalise(found, first, first + shape[2], cells if brightness else 0)
+            first += shape[2]
+    return found[:first].reshape(shape)
 
 
 @kernel
@@ -46,39 +57,43 @@ def respond(
     frames: Array,
     grid: Array,
     strides: Array,
-    kept: Array,
-    cells: Array,
+    skip: int,
+    runs: Array,
     directions: Array,
     brightness: float,
-    spots: Array,
+    columns: Array,
+    down: int,
+    blocks: Array,
+    spot_runs: Array,
+    spots: int,
     filters: Array,
 ) -> Array:
-    corners, grey, work, channels = _scratch(grid, directions, brightness)
-    found = np.empty((len(centres), len(spots)), np.float32)
-    flat, taps = channels.reshape(-1), np.empty(len(channels) * len(cells), np.uint64)
-    for tap in range(len(taps)):
-        taps[tap] = _u(tap // len(cells) * channels.shape[1]) + cells[tap % len(cells)]
-    span = whole(spots[-1] + _u(1))
-    ones, squares, sums, energies, means = np.ones(len(cells), np.float32), work[0], work[1], work[2], work[3]
+    work, channels = scratch(grid.shape[1], runs, len(directions) + 2 + (brightness != 0), BLOCK * down)
+    (count, size), cells = channels.shape, len(columns)
+    found, ones = np.empty(len(centres) * spots + LANES, np.float32), np.ones(cells, np.float32)
+    squares, sums, energies, greys = work[0], work[1], work[2], work[3]
     for patch in range(len(centres)):
-        sample_patch(pixels, to_index, gain, centres[patch], frames[patch], grid, corners, work, grey)
-        used = _channels(grey, grid.shape[1], strides, kept, directions, brightness, work, channels)
+        _sample(pixels, to_index, gain, centres, frames, patch, grid, brightness, work)
+        fill_channels(work, grid.shape[1], strides, skip, runs, directions, brightness, channels)
         weights = filters[patch % len(filters)]
-        _correlate(flat, taps, weights, span, sums)
-        squares[:] = 0
-        for channel in range(len(channels)):
-            for at in range(whole(_u(used))):
-                squares[at] += channels[channel, at] * channels[channel, at]
-        _correlate(squares, cells, ones, span, energies)
+        for at in range(0, runs[-1, 1] + LANES, LANES):
+            square = full(_f(0))
+            for channel in range(count):
+                square += load(channels, channel * size + at) * load(channels, channel * size + at)
+            store(squares, at, square)
+        _correlate(channels, weights, columns, down, blocks, sums)
+        _correlate(work[:1], ones, columns, down, blocks, energies)
         if brightness:
-            _correlate(channels[-1], cells, ones, span, means)
-            total = weights[len(taps) - len(cells) : len(taps)].sum()
-            for at in range(span):
-                sums[at] -= total * means[at] / _f(len(cells))
-                energies[at] = max(energies[at] - means[at] * means[at] / _f(len(cells)), _f(0))
-        for spot in range(len(spots)):
-            found[patch, spot] = sums[spots[spot]] / (np.sqrt(energies[spots[spot]]) + SOFTENING) + weights[-1]
-    return found
+            _correlate(channels[-1:], ones, columns, down, blocks, greys)
+        grey_weight = weights[-1 - cells : -1].sum() if brightness else _f(0)
+        for run in range(len(spot_runs)):
+            at = spot_runs[run, 0]
+            value, energy = load(sums, at), load(energies, at)
+            if brightness:
+                mean = load(greys, at) / cells
+                value, energy = value - mean * grey_weight, larger(energy - mean * mean * cells, 0)
+            store(found, patch * spots + spot_runs[run, 1], value / (root(energy) + SOFTENING) + weights[-1])
+    return found[:-LANES].reshape(len(centres), spots)
 
 
 @kernel
@@ -90,78 +105,87 @@ def maps(
     frames: Array,
     grid: Array,
     strides: Array,
-    kept: Array,
-    cells: Array,
+    skip: int,
+    runs: Array,
     directions: Array,
     brightness: float,
 ) -> Array:
-    corners, grey, work, channels = _scratch(grid, directions, brightness)
-    sample_patch(pixels, to_index, gain, centres[0], frames[0], grid, corners, work, grey)
-    return channels[:, : _channels(grey, grid.shape[1], strides, kept, directions, brightness, work, channels)].copy()
+    work, channels = scratch(grid.shape[1], runs, len(directions) + 2 + (brightness != 0), 0)
+    _sample(pixels, to_index, gain, centres, frames, 0, grid, brightness, work)
+    fill_channels(work, grid.shape[1], strides, skip, runs, directions, brightness, channels)
+    return channels
 
 
 @kernel
-def _scratch(grid: Array, directions: Array, brightness: float) -> tuple[Array, Array, Array, Array]:
-    count, rows = grid.shape[1], len(directions) + 2 + (brightness != 0)
-    padded = (count // LANES + 2) * LANES  # loops run on to a whole number of vectors
-    work, channels = np.zeros((WORK_ROWS, padded), np.float32), np.zeros((rows, padded), np.float32)
-    return np.empty(count, np.int32), np.zeros(padded, np.float32), work, channels
-
-
-@leaf
-def _channels(
-    grey: Array,
-    count: int,
-    strides: Array,
-    kept: Array,
-    directions: Array,
+def _sample(
+    pixels: Array,
+    to_index: Array,
+    gain: float,
+    centres: Array,
+    frames: Array,
+    patch: int,
+    grid: Array,
     brightness: float,
     work: Array,
-    channels: Array,
-) -> int:
-    """Fill the channels and move the kept samples to their front. Gives the number of samples in use."""
+) -> None:
+    sample_patch(pixels, to_index, gain, centres, frames, patch, grid, work)
     if brightness:
-        middle = grey[count // 2]  # a large offset would drown the variance in rounding
-        for at in range(count):
-            grey[at] -= middle
-    fill_channels(grey, count, strides, directions, brightness, work, channels)
-    for channel in range(len(channels)):
-        for at in range(len(kept)):
-            channels[channel, at] = channels[channel, kept[at]]
-    return len(kept) or count
-
-
-@kernel
-def _read(channels: Array, cells: Array, spot: np.uint64, brightness: float, out: Array) -> None:
-    for channel in range(len(channels)):
-        first = _u(channel * len(cells))
-        for cell in range(len(cells)):
-            out[first + _u(cell)] = channels[channel, spot + cells[cell]]
-    if brightness:
-        mean = out[-len(cells) :].sum() / _f(len(cells))
-        for at in range(len(out) - len(cells), len(out)):
-            out[at] -= mean
-    energy = _f(0)
-    for at in range(len(out)):
-        energy += out[at] * out[at]
-    scale = _f(1) / (np.sqrt(energy) + SOFTENING)
-    for at in range(len(out)):
-        out[at] *= scale
+        middle = work[0, grid.shape[1] - 1]  # a large offset would drown the variance in rounding
+        for at in range(0, grid.shape[1], LANES):
+            store(work, at, load(work, at) - middle)
 
 
 @leaf
-def _correlate(values: Array, taps: Array, weights: Array, span: np.uint64, sums: Array) -> None:
-    """sums[i] = sum over t of weights[t] values[i + taps[t]], five taps to each load and store of the sums."""
-    for at in range(span):
-        sums[at] = 0
-    whole = len(taps) // 5 * 5
-    for tap in range(0, whole, 5):
-        a, b, c, d, e = taps[tap], taps[tap + 1], taps[tap + 2], taps[tap + 3], taps[tap + 4]
-        wa, wb, wc, wd, we = weights[tap], weights[tap + 1], weights[tap + 2], weights[tap + 3], weights[tap + 4]
-        for at in range(span):
-            near = wa * values[at + a] + wb * values[at + b] + wc * values[at + c]
-            sums[at] += near + wd * values[at + d] + we * values[at + e]
-    for tap in range(whole, len(taps)):
-        a, wa = taps[tap], weights[tap]
-        for at in range(span):
-            sums[at] += wa * values[at + a]
+def _read(channels: Array, spot: int, skip: int, cell_runs: Array, cells: int, out: Array, first: int) -> None:
+    for channel in range(len(channels)):
+        for run in range(len(cell_runs)):
+            at = channel * channels.shape[1] + spot + cell_runs[run, 0]
+            values = load(channels, at) if skip == 2 else pick(load(channels, at), load(channels, at + LANES), 0, 2)
+            store(out, first + channel * cells + cell_runs[run, 1], values)
+
+
+@leaf
+def _normalise(out: Array, first: int, last: int, greys: int) -> None:
+    """Scale a descriptor to about unit length, after centring the grey values with which it ends."""
+    mean = _f(0)
+    for at in range(last - greys, last):
+        mean += out[at] / _f(greys)
+    for at in range(last - greys, last):
+        out[at] -= mean
+    energy = full(_f(0))
+    store(out, last, energy)
+    for at in range(first, last, LANES):
+        energy += load(out, at) * load(out, at)
+    scale = 1 / (np.sqrt(total(energy)) + SOFTENING)
+    for at in range(first, last, LANES):
+        store(out, at, load(out, at) * scale)
+
+
+@kernel
+def _correlate(rows: Array, weights: Array, columns: Array, down: int, blocks: Array, sums: Array) -> None:
+    """sums[i] = the sum over rows r and cells c of weights[r, c] rows[r, i + offset of c].
+
+    columns: (cells, 2) each cell's offset and number, column by column. A block is BLOCK vectors, each `down` a cell
+    from the last, so that the next cell of a column finds all but one of its vectors read already.
+    """
+    for start in blocks:
+        a = b = c = d = e = f = u = v = w = x = y = full(_f(0))
+        for row in range(len(rows)):
+            below = -1
+            for cell in range(len(columns)):
+                at = row * rows.shape[1] + start + columns[cell, 0]
+                if at != below:
+                    u, v, w = load(rows, at), load(rows, at + down), load(rows, at + 2 * down)
+                    x, y = load(rows, at + 3 * down), load(rows, at + 4 * down)
+                z, weight = load(rows, at + 5 * down), weights[np.uint64(row * len(columns) + columns[cell, 1])]
+                a, b, c, d, e, f = (
+                    a + u * weight,
+                    b + v * weight,
+                    c + w * weight,
+                    d + x * weight,
+                    e + y * weight,
+                    f + z * weight,
+                )
+                u, v, w, x, y, below = v, w, x, y, z, at + down
+        for number, lanes in enumerate((a, b, c, d, e, f)):
+            store(sums, start + number * down, lanes)

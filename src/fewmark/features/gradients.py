@@ -1,5 +1,6 @@
 """The gradient extractor: slopes, ridges and valleys, pooled at cells two samples apart and scaled to unit length."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -7,16 +8,19 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fewmark.arrays import Array
+from fewmark.compiled.lanes import LANES
 from fewmark.features import correlating
 from fewmark.features.channels import BORDER, CUT
 from fewmark.features.protocol import Extractor, Patches, lattice
 from fewmark.features.scene import Mix, Scene
+from fewmark.image.sampling import padded_grid
 
 VERSION = 1
 """A model's filters mean nothing once the channels are computed in another way; then this must change."""
 CELL = 2
 """Samples from one cell to the next."""
 Reach = int | tuple[int, ...]
+_CENTRE = np.zeros((1, 1), int)
 
 
 class Window(NamedTuple):
@@ -25,14 +29,16 @@ class Window(NamedTuple):
     grid: Array
     """(d, s) offsets of the samples from the centre."""
     strides: Array
-    kept: Array
-    """The samples whose channels are kept, where the search skips some; otherwise empty."""
-    cells: Array
-    """The flat offset of each cell, among the kept samples."""
-    spots: Array
-    """The flat offset of each place at which a descriptor can be read, with x running fastest."""
+    skip: int
+    """The channels are kept at every sample, or at every CELLth."""
+    runs: Array
+    """Of the kept samples; see `_runs`."""
+    cell_runs: Array
+    kept_strides: Array
+    sliding: tuple[Array, int, Array, Array, int]
+    """For `correlating.respond`: the cells in columns, the step down one, the blocks, the spots' runs and count."""
     offsets: Array
-    """(d, spots) those places, in samples from the centre."""
+    """(d, spots) the places at which a descriptor can be read, in samples from the centre, with x running fastest."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,23 +65,22 @@ class Gradients(Extractor):
 
     def describe(self, scene: Scene, patches: Patches, offsets: Array) -> Array:
         reach = int(np.abs(offsets).max())
-        window, shape = self.window(reach), (len(patches.centres), offsets.shape[1])
-        spots = np.broadcast_to((offsets + reach) @ window.strides, shape).astype(np.uint64, order="C")
-        return correlating.describe(*self._arguments(scene, patches, window, spots))
+        window = self.window(reach)
+        return self._described(scene, patches, window, ((offsets + reach) @ window.kept_strides).astype(int))
 
     def describe_centres(self, scene: Scene, patches: Patches) -> Array:
-        spots = np.zeros((len(patches.centres), 1), np.uint64)
-        return correlating.describe(*self._arguments(scene, patches, self.window(0), spots))
+        return self._described(scene, patches, self.window(0, CELL), _CENTRE)
 
     def respond(self, scene: Scene, patches: Patches, reach: Reach, filters: Array, stride: int = 1) -> Array:
         """The channels are computed once for all the offsets. One filter may serve all patches."""
         window = self.window(reach, stride)
-        return correlating.respond(*self._arguments(scene, patches, window, window.spots, filters))
+        return correlating.respond(*self._arguments(scene, patches, window, *window.sliding, filters))
 
     def maps(self, scene: Scene, patch: Patches, reach: int) -> Array:
         """(channels, [z,] y, x) at the cells up to `reach` from the centre of one patch, before any scaling."""
         values = correlating.maps(*self._arguments(scene, patch, self._pointwise.window(reach, CELL)))
-        return values.reshape(-1, *[2 * reach + 1] * self.cells.shape[1])
+        shape = [2 * reach + 1] * self.cells.shape[1]
+        return values[:, : math.prod(shape)].reshape(-1, *shape)
 
     def turned(self, weights: Array, turn: Array) -> Array:
         """The (channels, cells) weights on upright maps that stand for `weights` on descriptors under a (d, d) turn."""
@@ -100,7 +105,10 @@ class Gradients(Extractor):
             window = self._windows[reach, stride] = _window(self.cells, reach, stride)
         return window
 
-    def _arguments(self, scene: Scene, patches: Patches, window: Window, *more: Array) -> tuple[Any, ...]:
+    def _described(self, scene: Scene, patches: Patches, window: Window, spots: Array) -> Array:
+        return correlating.describe(*self._arguments(scene, patches, window, window.cell_runs, len(self.cells), spots))
+
+    def _arguments(self, scene: Scene, patches: Patches, window: Window, *more: Any) -> tuple[Any, ...]:
         level = scene.pyramid(self.mix).level(patches.step)
         return *level[:3], *patches[:2], *window[:4], self.directions, self.brightness, *more
 
@@ -122,16 +130,27 @@ def ball(radius: float, dimensions: int) -> Array:
 def _window(cells: Array, reach: Reach, stride: int) -> Window:
     reaches, extents = np.broadcast_to(reach, cells.shape[1]), np.abs(cells).max(axis=0)
     halves = CELL * extents + stride * reaches
-    strides = _strides(halves + BORDER)
-    kept, kept_strides = np.empty(0, int), strides
-    if stride > 1:
-        kept, kept_strides = (stride * lattice(halves // stride) + halves) @ strides, _strides(halves // stride)
-    places = lattice(reaches)
-    flat = strides, kept, (cells + extents) * (CELL // stride) @ kept_strides, (places + reaches) @ kept_strides
-    grid = np.ascontiguousarray(lattice(halves + BORDER).T, np.float32)
+    sides = 2 * (halves + BORDER) + 1
+    sides[0] += -sides[0] % stride  # so that the kept samples of every row fall on the same lanes
+    grid = np.indices(sides[::-1]).reshape(len(sides), -1)[::-1] - (halves + BORDER)[:, None]
+    strides, kept_strides, places = _strides(sides), _strides(2 * (halves // stride) + 1), lattice(reaches)
+    runs = _runs((stride * lattice(halves // stride) + halves) @ strides, stride)
+    apart = CELL // stride
+    flat, order = (cells + extents) * apart @ kept_strides, np.lexsort(np.roll(cells, -1, axis=1).T)
+    spots = _runs((places + reaches) @ kept_strides, 1)
+    blocks = spots[(places[spots[:, 1], 1] + reaches[1]) // apart % correlating.BLOCK == 0, 0]
+    sliding = np.column_stack([flat[order], order]), apart * int(kept_strides[1]), blocks, spots, len(places)
     offsets = np.ascontiguousarray(stride * places.T, np.float32)
-    return Window._make([grid, *(part.astype(np.uint64) for part in flat), offsets])
+    return Window(padded_grid(grid), strides, stride, runs, _runs(flat, apart), kept_strides, sliding, offsets)
 
 
-def _strides(halves: Array) -> Array:
-    return np.cumprod([1, *(2 * halves[:-1] + 1)])
+def _runs(offsets: Array, step: int) -> Array:
+    """(r, 2) the first value and the position of each run of offsets that are `step` apart, at most a vector long."""
+    positions = np.arange(len(offsets))
+    starts = np.maximum.accumulate(positions * (np.diff(offsets, prepend=0) != step))
+    firsts = positions[(positions - starts) % LANES == 0]
+    return np.column_stack([offsets[firsts], firsts])
+
+
+def _strides(sides: Array) -> Array:
+    return np.cumprod([1, *sides[:-1]])

@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.features.channels import LANES
+from fewmark.compiled.lanes import LANES
 from fewmark.features.protocol import Extractor, Patches, lattice
 from fewmark.features.scene import Scene
 from fewmark.finders.peaks import Responses, observe_regressions

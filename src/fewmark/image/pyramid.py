@@ -21,7 +21,7 @@ _NOISY = 0.45
 
 class Level(NamedTuple):
     pixels: Array
-    """(z, y, x) float32, with one z for a picture."""
+    """(z, y, x) float32, with one z for a picture. Pixels are read in pairs, so a single column is doubled."""
     to_index: Array
     """(d, d + 1) from coordinates to an index in x, y[, z] order."""
     gain: float
@@ -62,7 +62,7 @@ class Pyramid:
         for level in self._levels:
             if 2 * min(level.pitches) > step * self._widest:
                 return level
-        while 2 * min(level.pitches) <= step * self._widest and level.pixels.size > 1:
+        while 2 * min(level.pitches) <= step * self._widest and level.pixels.size > 2:
             level = _coarser(level)
             self._levels.append(level)
         return level
@@ -103,7 +103,8 @@ def _blocks(
 def _regridded(level: Level, start: Sequence[float], factors: Sequence[int]) -> Level:
     """The level's geometry once its pixels have been replaced by blocks of `factors` from `start`."""
     to_index = regridded(level.to_index, tuple(map(float, start)), tuple(factors))
-    return Level(level.pixels, to_index, level.gain, tuple(map(mul, level.pitches, factors)))
+    pixels = level.pixels if level.pixels.shape[2] > 1 else level.pixels.repeat(2, axis=2)
+    return Level(pixels, to_index, level.gain, tuple(map(mul, level.pitches, factors)))
 
 
 def _coarser(level: Level) -> Level:

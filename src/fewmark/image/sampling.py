@@ -4,70 +4,79 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.compiled import kernel, leaf
+from fewmark.compiled.lanes import LANES, Lanes, larger, load, neighbours, smaller, split, store
 from fewmark.image.pyramid import Level
 
-_f, _u = np.float32, np.uint64
+Line = tuple[float, float, float, float]
+"""A pixel index as a function of the grid's offset: its value at the centre, and its slopes along x, y and z."""
 
 
 def sample(level: Level, centres: Array, frames: Array, grid: Array) -> Array:
-    """(k, s) grey values at centre + frame @ offset. centres: (k, d). frames: (k, d, d). grid: (d, s) float32."""
-    return _sample_all(level.pixels, level.to_index, level.gain, centres, frames, grid)
+    """(k, s) grey values at centre + frame @ offset. centres: (k, d). frames: (k, d, d). grid: (d, s)."""
+    return _sample_all(*level[:3], centres, frames, padded_grid(grid))[:, : grid.shape[1]]
+
+
+def padded_grid(grid: Array) -> Array:
+    """(d, s) offsets as `sample_patch` takes them: float32, and filled up to whole vectors."""
+    padded = np.zeros((len(grid), grid.shape[1] + -grid.shape[1] % LANES), np.float32)
+    padded[:, : grid.shape[1]] = grid
+    return padded
 
 
 @kernel
 def _sample_all(pixels: Array, to_index: Array, gain: float, centres: Array, frames: Array, grid: Array) -> Array:
     values = np.empty((len(centres), grid.shape[1]), np.float32)
-    corners, work = np.empty(grid.shape[1], np.int32), np.empty((3, grid.shape[1]), np.float32)
     for patch in range(len(centres)):
-        sample_patch(pixels, to_index, gain, centres[patch], frames[patch], grid, corners, work, values[patch])
+        sample_patch(pixels, to_index, gain, centres, frames, patch, grid, values[patch])
     return values
 
 
 @leaf
 def sample_patch(
-    pixels: Array,
-    to_index: Array,
-    gain: float,
-    centre: Array,
-    frame: Array,
-    grid: Array,
-    corners: Array,
-    fractions: Array,
-    values: Array,
+    pixels: Array, to_index: Array, gain: float, centres: Array, frames: Array, patch: int, grid: Array, values: Array
 ) -> None:
-    """Linear interpolation into `values`. `corners` (s,) and `fractions` (d, s) are working space."""
-    dimensions, count = grid.shape
-    corners[:] = 0
-    stride = 1
-    for axis in range(dimensions):
-        origin, along_x, along_y, along_z = to_index[axis, dimensions], 0.0, 0.0, 0.0
-        for other in range(dimensions):
-            origin += to_index[axis, other] * centre[other]
-            along_x += to_index[axis, other] * frame[other, 0]
-            along_y += to_index[axis, other] * frame[other, 1]
-            along_z += to_index[axis, other] * frame[other, -1] * (dimensions - 2)
-        size = pixels.shape[2 - axis]
-        last, last_corner = _f(size - 1), np.int32(max(size - 2, 0))
-        for at in range(count):
-            place = _f(origin) + _f(along_x) * grid[0, at] + _f(along_y) * grid[1, at] + _f(along_z) * grid[-1, at]
-            place = min(place if place > 0 else _f(0), last)  # written so that NaN cannot leave the image
-            corner = min(np.int32(place), last_corner)
-            fractions[axis, at] = place - _f(corner)
-            corners[at] += corner * np.int32(stride)
-        stride *= size
-    depth, height, width = pixels.shape
-    flat = pixels.reshape(pixels.size)
-    right, down, behind = _u(width > 1), _u(width * (height > 1)), _u(width * height * (depth > 1))
-    for at in range(count):
-        values[at] = _f(gain) * _bilinear(flat, _u(corners[at]), right, down, fractions[0, at], fractions[1, at])
-    if dimensions == 3:
-        for at in range(count):
-            far = _f(gain) * _bilinear(flat, _u(corners[at]) + behind, right, down, fractions[0, at], fractions[1, at])
-            values[at] += fractions[2, at] * (far - values[at])
+    """Linear interpolation on the grid of one of the patches, into the front of `values`."""
+    (depth, height, width), solid = pixels.shape, len(grid) == 3
+    down, behind = width * (height > 1), width * height * (depth > 1)
+    along_x, along_y = _line(to_index, centres, frames, patch, 0), _line(to_index, centres, frames, patch, 1)
+    along_z = _line(to_index, centres, frames, patch, 2) if solid else along_y
+    for at in range(0, grid.shape[1], LANES):
+        (column, x), (row, y) = _index(along_x, grid, at, width), _index(along_y, grid, at, height)
+        corners = column + row * width
+        if solid:
+            slab, z = _index(along_z, grid, at, depth)
+            corners += slab * behind
+            near = _bilinear(pixels, corners, down, x, y)
+            grey = near + z * (_bilinear(pixels, corners + behind, down, x, y) - near)
+        else:
+            grey = _bilinear(pixels, corners, down, x, y)
+        store(values, at, grey * gain)
 
 
 @leaf
-def _bilinear(flat: Array, corner: np.uint64, right: np.uint64, down: np.uint64, x: float, y: float) -> float:
-    top = flat[corner] + x * (flat[corner + right] - flat[corner])
-    bottom = flat[corner + down] + x * (flat[corner + down + right] - flat[corner + down])
+def _line(to_index: Array, centres: Array, frames: Array, patch: int, axis: int) -> Line:
+    dimensions = len(to_index)
+    origin, x, y, z = to_index[axis, dimensions], 0.0, 0.0, 0.0
+    for other in range(dimensions):
+        origin += to_index[axis, other] * centres[patch, other]
+        x += to_index[axis, other] * frames[patch, other, 0]
+        y += to_index[axis, other] * frames[patch, other, 1]
+        z += to_index[axis, other] * frames[patch, other, dimensions - 1]
+    return origin, x, y, z
+
+
+@leaf
+def _index(line: Line, grid: Array, at: int, size: int) -> tuple[Lanes, Lanes]:
+    """The first of the two pixels that each place lies between, and how far past it. NaN cannot leave the image."""
+    count = grid.shape[1]
+    place = load(grid, at) * line[1] + line[0] + load(grid, count + at) * line[2]
+    if len(grid) == 3:
+        place += load(grid, 2 * count + at) * line[3]
+    return split(smaller(larger(place, 0), (size - 1) * (1 - 2e-7)))
+
+
+@leaf
+def _bilinear(pixels: Array, corners: Lanes, down: int, x: Lanes, y: Lanes) -> Lanes:
+    (first, second), (third, fourth) = neighbours(pixels, corners), neighbours(pixels, corners + down)
+    top, bottom = first + x * (second - first), third + x * (fourth - third)
     return top + y * (bottom - top)

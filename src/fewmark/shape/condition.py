@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from fewmark.arrays import Array
+from fewmark.compiled.lanes import LANES
 from fewmark.geometry.pose import Pose, fit_pose, pose_directions
 from fewmark.shape.solver import solve
 
@@ -39,11 +40,12 @@ class Gaussian:
 
     @cached_property
     def linearised(self) -> tuple[Array, Array, Array, float]:
-        """As the solver takes it: mean, basis (k + t, d, n) with the pose first, its precisions, noise."""
+        """As the solver takes it: mean, basis (n, d, k + t and padding) with the pose first, its precisions, noise."""
         dimensions, size = self.mean.shape[1], float(np.sum(self.mean**2))
         pose = pose_directions(self.mean, self.scaling)
         held = np.where(np.arange(len(pose)) < dimensions, _SHIFT_PRECISION, _TURN_PRECISION) / size
-        basis = np.concatenate([pose, self.modes]).transpose(0, 2, 1)
+        basis = np.concatenate([pose, self.modes]).transpose(1, 2, 0)
+        basis = np.pad(basis, ((0, 0), (0, 0), (0, LANES - basis.shape[2] % LANES)))
         precisions = np.concatenate([held, 1 / np.maximum(self.variances, 1e-14 * size)])
         mean = np.array(self.mean, dtype=float, order="C")
         return mean, np.ascontiguousarray(basis), precisions, max(float(self.noise), 1e-11 * size)
@@ -87,17 +89,19 @@ class Posterior:
 
     def _parts(self) -> tuple[Array, Array]:
         """In the model's frame: the (n, d, k) factor of the covariance that points share, and their own (n, d, d)."""
-        _, basis, _, noise = self._prior.linearised
-        spread = solve_triangular(self._factor, basis.reshape(len(basis), -1), lower=True, check_finite=False)
-        kept = np.eye(basis.shape[1]) - noise * self._softened
-        return kept @ spread.reshape(basis.shape).T, noise * kept
+        _, basis, held, noise = self._prior.linearised
+        modes, (count, dimensions) = len(held), self.points.shape
+        factor, columns = self._factor[:modes, :modes], basis[..., :modes].reshape(-1, modes).T
+        spread = solve_triangular(factor, columns, trans="T", check_finite=False)
+        kept = np.eye(dimensions) - noise * self._softened
+        return kept @ spread.T.reshape(count, dimensions, modes), noise * kept
 
 
 def update(prior: Gaussian, pose: Pose, points: Array, precisions: Array) -> Posterior:
     """Condition once, with the pose linearised about `pose`. Arguments are float64, as for `condition`."""
     mean, basis, held, noise = prior.linearised
     found, matrix, shift, evidence, factor, softened = solve(
-        mean, basis, held, noise, prior.scaling, pose.matrix, pose.shift, points, precisions
+        mean, basis, held, noise, prior.scaling, pose.matrix, pose.shift, points, precisions, (0,) * len(pose.shift)
     )
     return Posterior(found, Pose(matrix, shift), evidence, prior, factor, softened)
 

@@ -3,7 +3,11 @@
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.compiled import kernel, leaf
+from fewmark.compiled import Axes, kernel, leaf
+from fewmark.compiled.lanes import LANES, full, load, store, total
+
+_GROUP = 24
+"""Points whose rows of the basis stay in the nearest cache while they are multiplied."""
 
 
 @kernel
@@ -17,139 +21,160 @@ def solve(
     shift: Array,
     points: Array,
     precisions: Array,
+    axes: Axes,
 ) -> tuple[Array, Array, Array, float, Array, Array]:
     """Minimise sum (y - x)' P (y - x) + b' diag(held) b + |e|^2 / noise, where x = pose(mean + basis b + e).
 
-    mean, points: (n, d). basis: (t, d, n). precisions: (n, d, d). Gives x, its pose's matrix and shift, the log
-    evidence, the Cholesky factor of b's precision, and each P in the model's frame with e integrated out.
+    mean, points: (n, d). basis: (n, d, t + 1 or more), filled with zeros up to whole vectors. precisions: (n, d, d).
+    Gives x, its pose's matrix and shift, the log evidence, the upper Cholesky factor of b's precision in the corner of
+    a larger array, and each P in the model's frame with e integrated out.
     """
-    count, dimensions = mean.shape
-    offsets, softened, log_volume = _into_model_frame(mean, noise, matrix, shift, points, precisions)
-    weights, factor, misfit = _solve_modes(basis, held, offsets, softened)
-    shape = np.zeros((dimensions, count))
-    for mode in range(len(basis)):
-        for axis in range(dimensions):
-            for point in range(count):
-                shape[axis, point] += weights[mode] * basis[mode, axis, point]
-    found = np.empty((count, dimensions))
+    count, dimensions, width = len(mean), len(axes), basis.shape[2]
+    seen, offsets, softened, log_volume = _into_model_frame(mean, noise, matrix, shift, points, precisions, axes)
+    factor, misfit = _normal_equations(basis, len(held), seen, offsets, softened, axes)
+    weights, found, shape = np.zeros(width), np.empty((count, dimensions)), np.empty(dimensions)
+    misfit += _factorise(factor, held, weights)
     for point in range(count):
         for axis in range(dimensions):
-            found[point, axis] = shift[axis]
+            shape[axis], found[point, axis] = _dot(basis, (point * dimensions + axis) * width, weights), shift[axis]
         for axis in range(dimensions):
-            value = mean[point, axis] + shape[axis, point]
+            value = mean[point, axis] + shape[axis]
             for other in range(dimensions):
-                value += noise * softened[axis, other, point] * (offsets[other, point] - shape[other, point])
+                value += noise * softened[point, axis, other] * (offsets[point, other] - shape[other])
             for other in range(dimensions):
                 found[point, other] += matrix[other, axis] * value
-    new_matrix, new_shift = track_pose(mean, found, matrix, scaling)
-    return found, new_matrix, new_shift, -0.5 * (misfit + log_volume), factor, softened.T
+    new_matrix, new_shift = _track_pose(mean, found, matrix, scaling, axes)
+    return found, new_matrix, new_shift, -0.5 * (misfit + log_volume), factor, softened
 
 
 @kernel
 def _into_model_frame(
-    mean: Array, noise: float, matrix: Array, shift: Array, points: Array, precisions: Array
-) -> tuple[Array, Array, float]:
-    """Offsets from the mean (d, n), precisions P (I + noise P)^-1 as (d, d, n), and sum log det (I + noise P)."""
-    count, dimensions = mean.shape
-    area = 0.0
+    mean: Array, noise: float, matrix: Array, shift: Array, points: Array, precisions: Array, axes: Axes
+) -> tuple[Array, Array, Array, float]:
+    """The observed points' numbers, offsets from the mean, precisions P (I + noise P)^-1, sum log det (I + noise P)."""
+    count, dimensions, area, log_volume = len(mean), len(axes), 0.0, 0.0
     for axis in range(dimensions):
         area += matrix[axis, 0] ** 2
-    offsets, softened = np.zeros((dimensions, count)), np.zeros((dimensions, dimensions, count))
-    seen = np.zeros((dimensions, dimensions, count))
+    offsets, softened = np.zeros((count, dimensions)), np.zeros((count, dimensions, dimensions))
+    seen, observed, pivot = np.empty(count, np.int64), 0, np.empty(dimensions)
     for point in range(count):
-        if not np.isnan(points[point, 0] + points[point, 1] + points[point, -1]):
-            for row in range(dimensions):
-                offsets[row, point] = -mean[point, row]
-                for column in range(dimensions):
-                    offsets[row, point] += matrix[column, row] * (points[point, column] - shift[column]) / area
-                    seen[row, column, point] = precisions[point, row, column]
-    for row in range(dimensions):
-        for column in range(dimensions):
-            for left in range(dimensions):
-                for right in range(dimensions):
-                    turn = matrix[left, row] * matrix[right, column]
-                    for point in range(count):
-                        softened[row, column, point] += turn * seen[left, right, point]
-    return offsets, softened, _soften(softened, noise)
-
-
-@kernel
-def _soften(precisions: Array, noise: float) -> float:
-    """Add `noise` to each covariance, in place and one axis at a time (Sherman-Morrison)."""
-    dimensions, _, count = precisions.shape
-    pivot, shrink, volume = np.empty((dimensions, count)), np.empty(count), np.ones(count)
-    for axis in range(dimensions):
-        for point in range(count):
-            volume[point] *= 1 + noise * precisions[axis, axis, point]
-            shrink[point] = noise / (1 + noise * precisions[axis, axis, point])
+        if np.isnan(points[point, 0] + points[point, 1] + points[point, -1]):
+            continue
+        seen[observed], observed, volume = point, observed + 1, 1.0
         for row in range(dimensions):
-            for point in range(count):
-                pivot[row, point] = precisions[axis, row, point]
-        for row in range(dimensions):
+            offset = -mean[point, row]
             for column in range(dimensions):
-                for point in range(count):
-                    precisions[row, column, point] -= shrink[point] * pivot[row, point] * pivot[column, point]
-    log_volume = 0.0
-    for point in range(count):
-        log_volume += np.log(volume[point])
-    return log_volume
+                offset += matrix[column, row] * (points[point, column] - shift[column]) / area
+                turned = 0.0
+                for left in range(dimensions):
+                    for right in range(dimensions):
+                        turned += matrix[left, row] * matrix[right, column] * precisions[point, left, right]
+                softened[point, row, column] = turned
+            offsets[point, row] = offset
+        for axis in range(dimensions):  # the noise is added one axis at a time (Sherman-Morrison)
+            growth = 1 + noise * softened[point, axis, axis]
+            volume *= growth
+            for row in range(dimensions):
+                pivot[row] = softened[point, axis, row]
+            for row in range(dimensions):
+                for column in range(dimensions):
+                    softened[point, row, column] -= noise / growth * pivot[row] * pivot[column]
+        log_volume += np.log(volume)
+    return seen[:observed], offsets, softened, log_volume
 
 
 @kernel
-def _solve_modes(basis: Array, held: Array, offsets: Array, precisions: Array) -> tuple[Array, Array, float]:
-    """The modes' weights, the factor of their precision, and -2 log evidence.
+def _normal_equations(
+    basis: Array, modes: int, seen: Array, offsets: Array, precisions: Array, axes: Axes
+) -> tuple[Array, float]:
+    """The upper triangle of basis' P basis, with basis' P offsets as the next column; and offsets' P offsets."""
+    dimensions, width, misfit = len(axes), basis.shape[2], 0.0
+    gram, weighted = np.zeros((width, width)), np.empty((_GROUP * dimensions, width))
+    sources = np.empty(len(weighted), np.int64)
+    for first in range(0, len(seen), _GROUP):
+        rows = 0
+        for number in range(first, min(first + _GROUP, len(seen))):
+            point = seen[number]
+            for axis in range(dimensions):
+                for at in range(0, width, LANES):
+                    values = full(0.0)
+                    for other in range(dimensions):
+                        values += (
+                            load(basis, (point * dimensions + other) * width + at) * precisions[point, axis, other]
+                        )
+                    store(weighted, rows * width + at, values)
+                pull = 0.0
+                for other in range(dimensions):
+                    pull += precisions[point, axis, other] * offsets[point, other]
+                weighted[rows, modes], sources[rows] = pull, (point * dimensions + axis) * width
+                misfit, rows = misfit + pull * offsets[point, axis], rows + 1
+        _add_products(basis.reshape(-1), sources[:rows], weighted, modes, gram)
+    return gram, misfit
 
-    The offsets are factored along as one more row, which makes the forward substitution and the misfit free.
+
+@leaf
+def _add_products(basis: Array, sources: Array, weighted: Array, modes: int, gram: Array) -> None:
+    """Four rows of `gram` at a time, from the vector that holds their diagonal."""
+    width = len(gram)
+    for mode in range(0, modes, 4):
+        for at in range(mode // LANES * LANES, width, LANES):
+            a = b = c = d = full(0.0)
+            for row in range(len(sources)):
+                values, own = load(weighted, row * width + at), basis[np.uint64(sources[row] + mode) :]
+                a, b, c, d = a + values * own[0], b + values * own[1], c + values * own[2], d + values * own[3]
+            for row, sums in enumerate((a, b, c, d), mode):
+                store(gram, row * width + at, load(gram, row * width + at) + sums)
+
+
+@leaf
+def _factorise(gram: Array, held: Array, weights: Array) -> float:
+    """Solve for the modes' `weights`, leaving the factor in `gram`. Gives what they add to -2 log evidence.
+
+    The right-hand side is factored along as one more column, which makes the forward substitution free.
     """
-    modes, dimensions, count = basis.shape
-    flat, weighted = basis.reshape(modes, dimensions * count), np.empty(dimensions * count)
-    factor, misfit = np.zeros((modes + 1, modes + 1)), 0.0
-    for row in range(modes + 1):
-        source = basis[row] if row < modes else offsets
-        weighted[:] = 0
-        own = 0.0
-        for axis in range(dimensions):
-            first = np.uint64(axis * count)
-            for other in range(dimensions):
-                for point in range(count):
-                    weighted[first + np.uint64(point)] += precisions[axis, other, point] * source[other, point]
-            for point in range(count):
-                own += weighted[first + np.uint64(point)] * source[axis, point]
-        for column in range(row):
-            total = 0.0
-            for index in range(len(weighted)):
-                total += weighted[index] * flat[column, index]
-            for index in range(column):
-                total -= factor[row, index] * factor[column, index]
-            factor[row, column] = total / factor[column, column]
-            own -= factor[row, column] ** 2
-        if row < modes:
-            factor[row, row] = np.sqrt(held[row] + max(own, 0.0))
-            misfit += np.log(factor[row, row] ** 2 / held[row])
-        else:
-            misfit += own
-    weights = factor[modes]
-    for row in range(modes - 1, -1, -1):
-        weights[row] /= factor[row, row]
-        for column in range(row):
-            weights[column] -= factor[row, column] * weights[row]
-    return weights, factor[:modes, :modes], misfit
+    modes, width, misfit = len(held), len(gram), 0.0
+    for mode in range(modes):
+        pivot = np.sqrt(held[mode] + max(gram[mode, mode], 0.0))
+        for at in range(mode // LANES * LANES, width, LANES):
+            values = load(gram, mode * width + at) * (1 / pivot)
+            store(gram, mode * width + at, values)
+            for row in range(mode + 1, min(at + LANES, modes)):
+                store(gram, row * width + at, load(gram, row * width + at) - values * gram[mode, row])
+        gram[mode, mode] = pivot
+        misfit += np.log(pivot**2 / held[mode]) - gram[mode, modes] ** 2
+    for mode in range(modes - 1, -1, -1):
+        weight = gram[mode, modes]
+        for later in range(mode + 1, modes):
+            weight -= gram[mode, later] * weights[later]
+        weights[mode] = weight / gram[mode, mode]
+    return misfit
+
+
+@leaf
+def _dot(values: Array, first: int, weights: Array) -> float:
+    sums = full(0.0)
+    for at in range(0, len(weights), LANES):
+        sums += load(values, first + at) * load(weights, at)
+    return total(sums)
 
 
 @kernel
-def track_pose(mean: Array, points: Array, matrix: Array, scaling: bool) -> tuple[Array, Array]:
+def _track_pose(mean: Array, points: Array, matrix: Array, scaling: bool, axes: Axes) -> tuple[Array, Array]:
     """Turn and scale `matrix` to carry the centred `mean` onto `points`, by the best turn in each plane in turn."""
-    count, dimensions = mean.shape
+    count, dimensions = len(mean), len(axes)
     cross, centre = np.zeros((dimensions, dimensions)), np.zeros(dimensions)
     spread, area = 0.0, 0.0
     for row in range(dimensions):
-        area += matrix[row, 0] ** 2
+        area, middle = area + matrix[row, 0] ** 2, 0.0
         for point in range(count):
-            centre[row] += points[point, row] / count
+            middle += points[point, row] / count
             spread += mean[point, row] ** 2
+        centre[row] = middle
         for column in range(dimensions):
+            product = 0.0
             for point in range(count):
-                cross[row, column] += (points[point, row] - centre[row]) * mean[point, column]
+                product += (points[point, row] - middle) * mean[point, column]
+            cross[row, column] = product
     turned = np.empty((dimensions, dimensions))
     for row in range(dimensions):
         for column in range(dimensions):

@@ -11,6 +11,8 @@ import numba
 from numba.extending import is_jitted
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+Axes = tuple[int, ...]
+"""Any tuple of d numbers. Its length is part of its type, so loops over the axes are unrolled."""
 
 # Sums may be reordered, which vectorises them; NaN and infinity keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
@@ -26,8 +28,11 @@ def kernel(function: Function) -> Function:
 
 
 def leaf(function: Function) -> Function:
-    """A small kernel that is compiled into its callers: in a short loop, a call costs as much as the work."""
-    return _compiled(function, forceinline=True)
+    """A small kernel that is compiled into its callers: in a short loop, a call costs as much as the work.
+
+    It may make no array, so that it need not count references to those that it is given.
+    """
+    return _compiled(function, forceinline=True, _nrt=False)
 
 
 def _compiled(function: Function, **options: Any) -> Function:
@@ -42,7 +47,7 @@ def _compiled(function: Function, **options: Any) -> Function:
 
 
 def _stamp(namespace: dict[str, Any]) -> str:
-    """Changes with a module's source, with the kernels and numbers that it imports, and with the options."""
+    """Changes with a module's source, with the kernels, vectors and numbers that it imports, and with the options."""
     values = list(namespace.values())
     homes = [value.__module__ for value in values if is_jitted(value)]
     homes += [value.__name__ for value in values if inspect.ismodule(value)]
@@ -50,5 +55,5 @@ def _stamp(namespace: dict[str, Any]) -> str:
     options = _OPTIONS | {"fastmath": sorted(_FAST_MATH)}
     digest = hashlib.sha256(repr((options, [_stamps.get(home) for home in homes], numbers)).encode())
     with suppress(KeyError, OSError):  # without a source file nothing is cached
-        digest.update(Path(namespace["__file__"]).read_bytes())
+        digest.update(Path(namespace["__file__"]).read_bytes() + Path(__file__).with_name("lanes.py").read_bytes())
     return digest.hexdigest()[:8]
