@@ -189,3 +189,8 @@ def test_a_scale_in_pixels_per_millimetre_is_turned_over(put, text):
 def test_a_name_copied_with_a_no_break_space_keeps_its_group(put):
     specimens = [replace(one, name=f"wing {one.name}") for one in SPECIMENS]
     assert first_column(put("g.csv", "id,sex\nwing 1,m\nwing\xa02,f\nwing 3,f\n"), specimens) == ["m", "f", "f"]
+
+
+def test_a_first_column_of_scales_is_not_taken_for_names(put):
+    specimens = read(put("a.csv", "scale,x1,y1,x2,y2\n0.5,1,2,3,5\n0.25,1,2,3,6\n"))
+    assert [(one.name, one.scale) for one in specimens] == [("a-1", 0.5), ("a-2", 0.25)]

@@ -194,7 +194,7 @@ def _units(sheet: Sheet, axes: Iterable[int], cells: dict[str, Any]) -> dict[str
     if units and units != [PIXELS]:
         return {"unit": repeat(units[0]), "scale": repeat(None), "scale_y": repeat(None)}
     column = sheet.column("scale")
-    if column is None:
+    if column is None or "scale" not in cells:
         return {}
     stated = in_brackets(sheet.header[column])
     unit = stated if inverse_unit(stated) else title_unit(sheet.header[column])

@@ -82,13 +82,13 @@ def read(file: LabelFile, sheet: Sheet, names: int | None = None) -> list[Specim
 
 
 def _naming_column(sheet: Sheet, columns: dict[int, list[str]]) -> int:
-    """The one titled so. Else one of images' names, or else one of words that all differ, or else the first."""
+    """The one titled so, or else one of images' names, one of words that all differ, or the first; -1 for none."""
     if (titled := sheet.column(*NAME_COLUMNS)) is not None:
         return titled
     free = {i: cells for i, cells in columns.items() if key(sheet.header[i]) not in map(key, PER_SPECIMEN)}
     choices = [i for i, cells in free.items() if all(map(is_image_name, cells))]
     choices += [i for i, cells in free.items() if len(set(cells)) == len(cells) and not all(map(is_number, cells))]
-    return next(iter(choices), 0)
+    return next(iter(choices), -1 if key(sheet.header[0]) == "scale" else 0)
 
 
 def _specimen_cells(sheet: Sheet, lines: Array, columns: dict[int, list[str]]) -> dict[str, Any]:

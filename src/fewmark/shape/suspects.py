@@ -152,10 +152,10 @@ def _is_swap(shape: Array, pair: Pair, reference: Array, peers: Array) -> bool:
     exchanged = shape.copy()
     exchanged[[first, second]] = shape[[second, first]]
     before, after = laid_over(np.stack([shape, exchanged]), reference).fitted - reference
-    return _oddness(after, pair, reference) < 0.45 * _oddness(before, pair, reference)
+    return _local_misfit(after, pair, reference) < 0.45 * _local_misfit(before, pair, reference)
 
 
-def _oddness(residuals: Array, pair: Pair, reference: Array) -> float:
+def _local_misfit(residuals: Array, pair: Pair, reference: Array) -> float:
     """How unlike any neighbour's the pair's residuals are. A part that has moved as a whole is not odd."""
     total = 0.0
     for index in pair:
