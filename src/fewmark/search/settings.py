@@ -166,8 +166,8 @@ def _with_fast(settings: Settings, **own: object) -> Settings:
         lone_typical=0.315,
         lone_most=1.0,
         chance_growth=-0.08,
-        least=(0.0, 0.68, 0.8),
-        pointed_at=0.9,
+        least=(0.0, 0.74, 0.8),  # a leaf that lies end for end scores up to 0.72, in a box too
+        pointed_at=1.0,
         convincing=(0.0, 0.0),
     )
     shared = {
@@ -208,6 +208,7 @@ VOLUMES = _with_fast(
             reach=2,
             fine_reach=2,
             first_reach=3,
+            gap=2.0,
             most_patches=200,
             copies=30,
             spots=9,
