@@ -10,6 +10,8 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import is_jitted
 
+from fewmark.arrays import Array
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 Axes = tuple[int, ...]
 """Any tuple of d numbers. Its length is part of its type, so loops over the axes are unrolled."""
@@ -20,6 +22,10 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model"
 
 _stamps: dict[str, str] = {}
 """For each module that has kernels, a digest of all that is compiled into them."""
+
+
+def axes_of(points: Array) -> Axes:
+    return (0,) * points.shape[-1]
 
 
 def kernel(function: Function) -> Function:

@@ -105,6 +105,17 @@ def split(typing: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def floats(typing: Any, lanes: Any) -> Any:
+    """float32, from that or from uint8."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = context.get_value_type(signature.return_type)
+        return values[0] if values[0].type == vector else builder.uitofp(values[0], vector)
+
+    return _Vector(types.float32)(lanes), emit
+
+
+@intrinsic
 def root(typing: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         return _call(builder, "sqrt", values[0].type, values)

@@ -11,7 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.compiled.lanes import LANES
+from fewmark.compiled import axes_of
+from fewmark.features.gradients import CELL
 from fewmark.features.protocol import Extractor, Patches, lattice
 from fewmark.features.scene import Scene
 from fewmark.finders.peaks import Responses, observe_regressions
@@ -44,7 +45,9 @@ class PatchSettings:
     first_reach: int = 8
     """At the coarsest level, where a part may lie far from where the start has it."""
     gap: float = 2.0
-    """Landmarks closer than this to a chosen one get no patch of their own."""
+    """Landmarks closer than this to a chosen one get no patch of their own: it would make the same mistakes."""
+    few_patches: int = 20
+    """Where that leaves fewer than this, they may lie a cell apart."""
     most_patches: int = 300
 
     copies: int = 120
@@ -113,7 +116,7 @@ class Regressor:
         self.step, self.passes, self._finder = finder.step, passes, finder
         self._count = min(count, len(finder.weights))
         self._noise = finder.noise[: self._count] / finder.placement.independence(self._count)[:, None, None]
-        self._weights = np.pad(finder.weights[: self._count], ((0, 0), (0, 0), (0, -finder.weights.shape[2] % LANES)))
+        self._weights = finder.weights[: self._count].copy()
         self._weights[:, 1:] *= _OVERSHOOT
 
     def look(self, scene: Scene, points: Array, pose: Pose) -> Answer:
@@ -121,7 +124,7 @@ class Regressor:
         patches = placement(points, pose, self._count)
         features = self._finder.extractor.describe_centres(scene, patches)
         found, precisions, matches = observe_regressions(
-            features, self._weights, self._noise, *patches[:2], placement.indices, len(points)
+            features, self._weights, self._noise, *patches[:2], placement.indices, len(points), axes_of(points)
         )
         return Answer(Observation(found, precisions), matches)
 
@@ -142,7 +145,8 @@ def train_patch_finder(
     if level == settings.levels[0]:
         scatter = settings.scatter * settings.first_reach / settings.reach
         settings = replace(settings, reach=settings.first_reach, scatter=scatter)
-    indices = far_apart(mean, settings.most_patches, settings.gap * step)
+    spaced = far_apart(mean, settings.most_patches, settings.gap * step)
+    indices = max(spaced, far_apart(mean, settings.few_patches, CELL * step), key=len)
     sampler = _Sampler(examples, Placement(indices, mean[indices], step), extractor, settings)
     penalty, ridges = sampler.penalty(), []
     for first in range(0, len(indices), _CHUNK):
@@ -183,7 +187,7 @@ class _Sampler:
         length = features.shape[2]
         features = (features - features.mean(axis=1, keepdims=True)).reshape(-1, length)
         ridge = 2 * self.settings.ridge * (0.3 + count**-0.5) / length
-        shared = self.settings.shared * features.T @ features / len(features)
+        shared = self.settings.shared / len(features) * (features.T @ features)
         return np.asfortranarray(shared + ridge * self.extractor.filter_precision(length), np.float32)
 
     def _draw(self, number: int, patches: Array, copies: int) -> tuple[Array, Array]:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.compiled import kernel, leaf
+from fewmark.compiled import Axes, axes_of, kernel, leaf
+from fewmark.compiled.lanes import LANES, full, load, total
 from fewmark.finders.protocol import Observation
 
 _LEAST_VARIANCE = 0.05
@@ -36,10 +37,10 @@ class Responses(NamedTuple):
         return len(self.windows)
 
     def observe(self, points: Array, round_: int) -> Observation:
-        return Observation(*observe_peaks(*self[:6], points, self.sharpness, self.windows[round_])[:2])
+        return Observation(*observe_peaks(*self[:6], points, self.sharpness, self.windows[round_], axes_of(points))[:2])
 
     def matches(self, points: Array) -> Array:
-        return observe_peaks(*self[:6], points, 0.0, _MATCH_WINDOW)[2]
+        return observe_peaks(*self[:6], points, 0.0, _MATCH_WINDOW, axes_of(points))[2]
 
 
 @kernel
@@ -53,18 +54,19 @@ def observe_peaks(
     points: Array,
     sharpness: float,
     focus: float,
+    axes: Axes,
 ) -> tuple[Array, Array, Array]:
     """Weigh each spot by exp(sharpness x response) and a Gaussian of width `focus` round its landmark in `points`.
 
     responses: (k, s). offsets: (d, s). Gives the weighted means (n, d), their trusted precisions (n, d, d), and the
     mean responses (n,).
     """
-    dimensions, spots = offsets.shape
+    dimensions, spots = len(axes), offsets.shape[1]
     found, precisions, matches = _nothing(len(points), dimensions)
     weights, mean = np.empty(spots, np.float32), np.empty(dimensions)
     spread, inverse = np.empty((dimensions, dimensions)), np.empty((dimensions, dimensions))
     for patch in range(len(indices)):
-        _invert(frames[patch], inverse)
+        _invert(frames[patch], inverse, dimensions)
         for spot in range(spots):
             weights[spot] = _f(sharpness) * responses[patch, spot]
         for axis in range(dimensions):
@@ -73,41 +75,67 @@ def observe_peaks(
                 near += inverse[axis, other] * (points[indices[patch], other] - centres[patch, other])
             for spot in range(spots):
                 weights[spot] -= _f(0.5 / focus**2) * (offsets[axis, spot] - _f(near)) ** 2
-        total, match = _f(0), _f(0)
+        mass, match = _f(0), _f(0)
         for spot in range(spots):
             weights[spot] = _exp(weights[spot])
-            total += weights[spot]
+            mass += weights[spot]
             match += weights[spot] * responses[patch, spot]
-        matches[indices[patch]] = match / total
-        _moments(weights, total, offsets, mean, spread)
-        _report(mean, spread, trust[patch], centres[patch], frames[patch], indices[patch], found, precisions, inverse)
+        matches[indices[patch]] = match / mass
+        _moments(weights, mass, offsets, mean, spread)
+        _report(
+            mean,
+            spread,
+            trust[patch],
+            centres[patch],
+            frames[patch],
+            indices[patch],
+            found,
+            precisions,
+            inverse,
+            dimensions,
+        )
     return found, precisions, matches
 
 
 @kernel
 def observe_regressions(
-    features: Array, weights: Array, noise: Array, centres: Array, frames: Array, indices: Array, count: int
+    features: Array, weights: Array, noise: Array, centres: Array, frames: Array, indices: Array, count: int, axes: Axes
 ) -> tuple[Array, Array, Array]:
     """As `observe_peaks`, from (k, 1, f) descriptors and weights for the match and the offset.
 
-    weights: (k, 1 + d, f + 1 or more), the bias followed by zeros up to whole vectors.
+    weights: (k, 1 + d, f + 1), the bias last.
     """
-    dimensions = centres.shape[1]
+    dimensions, length = len(axes), features.shape[2]
     found, precisions, matches = _nothing(count, dimensions)
-    padded = np.zeros(weights.shape[2], np.float32)
-    padded[features.shape[2]] = 1
     answers, work = np.empty(1 + dimensions), np.empty((dimensions, dimensions))
     for patch in range(len(centres)):
-        for feature in range(features.shape[2]):
-            padded[feature] = features[patch, 0, feature]
         for output in range(1 + dimensions):
-            total = _f(0)
-            for feature in range(weights.shape[2]):
-                total += weights[patch, output, feature] * padded[feature]
-            answers[output] = total
+            answers[output] = _dot(features[patch, 0], weights[patch, output]) + weights[patch, output, length]
         matches[indices[patch]] = answers[0]
-        _report(answers[1:], noise[patch], 1.0, centres[patch], frames[patch], indices[patch], found, precisions, work)
+        _report(
+            answers[1:],
+            noise[patch],
+            1.0,
+            centres[patch],
+            frames[patch],
+            indices[patch],
+            found,
+            precisions,
+            work,
+            dimensions,
+        )
     return found, precisions, matches
+
+
+@leaf
+def _dot(values: Array, weights: Array) -> float:
+    sums, rest = full(_f(0)), len(values) // LANES * LANES
+    for at in range(0, rest, LANES):
+        sums += load(values, at) * load(weights, at)
+    product = total(sums)
+    for at in range(rest, len(values)):
+        product += values[at] * weights[at]
+    return product
 
 
 @kernel
@@ -125,17 +153,17 @@ def _exp(value: np.float32) -> np.float32:
 
 
 @leaf
-def _moments(weights: Array, total: np.float32, offsets: Array, mean: Array, spread: Array) -> None:
+def _moments(weights: Array, mass: np.float32, offsets: Array, mean: Array, spread: Array) -> None:
     for row in range(len(mean)):
         first = _f(0)
         for spot in range(len(weights)):
             first += weights[spot] * offsets[row, spot]
-        mean[row] = first / total
+        mean[row] = first / mass
         for column in range(row + 1):
             second = _f(0)
             for spot in range(len(weights)):
                 second += weights[spot] * offsets[row, spot] * offsets[column, spot]
-            spread[row, column] = spread[column, row] = second / total - mean[row] * mean[column]
+            spread[row, column] = spread[column, row] = second / mass - mean[row] * mean[column]
         spread[row, row] += _LEAST_VARIANCE
 
 
@@ -150,23 +178,24 @@ def _report(
     found: Array,
     precisions: Array,
     work: Array,
+    dimensions: int,
 ) -> None:
-    for row in range(len(centre)):
+    for row in range(dimensions):
         found[landmark, row] = centre[row]
-        for column in range(len(centre)):
+        for column in range(dimensions):
             found[landmark, row] += frame[row, column] * offset[column]
-            total = 0.0
-            for left in range(len(centre)):
-                for right in range(len(centre)):
-                    total += frame[row, left] * spread[left, right] * frame[column, right]
-            work[row, column] = total / trust
-    _invert(work, precisions[landmark])
+            variance = 0.0
+            for left in range(dimensions):
+                for right in range(dimensions):
+                    variance += frame[row, left] * spread[left, right] * frame[column, right]
+            work[row, column] = variance / trust
+    _invert(work, precisions[landmark], dimensions)
 
 
 @leaf
-def _invert(matrix: Array, inverse: Array) -> None:
+def _invert(matrix: Array, inverse: Array, dimensions: int) -> None:
     """Of a 2 x 2 or 3 x 3 matrix, by cofactors."""
-    if len(matrix) == 2:
+    if dimensions == 2:
         inverse[0, 0], inverse[0, 1] = matrix[1, 1], -matrix[0, 1]
         inverse[1, 0], inverse[1, 1] = -matrix[1, 0], matrix[0, 0]
     else:
@@ -175,8 +204,8 @@ def _invert(matrix: Array, inverse: Array) -> None:
                 a, b, c, d = (row + 1) % 3, (row + 2) % 3, (column + 1) % 3, (column + 2) % 3
                 inverse[column, row] = matrix[a, c] * matrix[b, d] - matrix[a, d] * matrix[b, c]
     determinant = 0.0
-    for column in range(len(matrix)):
+    for column in range(dimensions):
         determinant += matrix[0, column] * inverse[column, 0]
-    for row in range(len(matrix)):
-        for column in range(len(matrix)):
+    for row in range(dimensions):
+        for column in range(dimensions):
             inverse[row, column] = inverse[row, column] / determinant if determinant else 0.0

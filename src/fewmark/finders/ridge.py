@@ -25,19 +25,21 @@ def fit_ridge(features: Array, targets: Array, penalty: Array, folds: Array, fol
     count, middle, level = len(features), features.mean(axis=0), targets.mean(axis=0)
     features -= middle
     gram = blas.ssyrk(1.0, features.T, beta=count, c=penalty, lower=True)
-    unmixing = lapack.strtri(lapack.spotrf(gram, lower=True, overwrite_a=True)[0], lower=True, overwrite_c=True)[0]
-    white = blas.strmm(1.0, unmixing, features.T, lower=True, overwrite_b=True).T
+    factor = lapack.spotrf(gram, lower=True, overwrite_a=True, clean=False)[0]
+    white = blas.strsm(1.0, factor, features.T, lower=True, overwrite_b=True).T
     solutions, levels = np.tile(targets.T @ white, (1 + fold_count, 1, 1)), np.tile(level, (1 + fold_count, 1))
     residuals = targets - level - white @ solutions[0].T
     edges = np.searchsorted(folds, np.arange(fold_count + 1)).tolist()
     for fold, (first, last) in enumerate(pairwise(edges), 1):
         if 0 < last - first < count:
             block = white[first:last]
-            kept = np.eye(last - first, dtype=np.float32) - block @ block.T - np.float32(1 / count)
+            kept = np.float32(-1 / count) - block @ block.T
+            kept.flat[:: len(kept) + 1] += 1
             residuals[first:last] = lapack.sposv(kept, residuals[first:last])[1]
             solutions[fold] -= residuals[first:last].T @ block
             levels[fold] -= residuals[first:last].sum(axis=0) / count
-    weights = (solutions.reshape(-1, len(middle)) @ unmixing).reshape(solutions.shape)
+    weights = blas.strsm(1.0, factor, solutions.reshape(-1, len(middle)).T, lower=True, trans_a=True)
+    weights = weights.T.reshape(solutions.shape)
     return Ridge(np.concatenate([weights, (levels - weights @ middle)[..., None]], axis=2), residuals)
 
 

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -30,8 +31,22 @@ _WORTH_KEEPING = 0.4
 """Of the highest response."""
 _CANDIDATES, _MOST_CANDIDATES = 30, 20_000
 """For each template that would fit in the image, and in all."""
-Peaks = tuple[Array, Array, Array]
-"""(p,) responses, their (p, d) places, and (p,) the turn of each."""
+_BATCH = 2**19
+"""Bytes of spectra that are transformed at once. More would leave the cache, and take twice as long."""
+
+
+class Responses(NamedTuple):
+    """Of the template on one window of the image, in one or more turns."""
+
+    values: Array
+    """(turns, spots)"""
+    offsets: Array
+    """(d, spots)"""
+    centre: Array
+    frame: Array
+    first_turn: int
+    most: int
+    """So many of the maxima are kept."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,41 +66,44 @@ class Template:
 
     def scan(self, scene: Scene, matrices: Sequence[Array], corners: Array) -> list[Candidate]:
         """The best local maxima under the (d, d) matrices, with the centre among the (k, d) corners; best first."""
-        sizes, found, highest, most = defaultdict(list), [], -np.inf, 0
+        grid, sizes, found, highest, most = scene.grid, defaultdict(list), [], -np.inf, 0
         for number, matrix in enumerate(matrices):
             sizes[np.float32(math.hypot(*matrix[0].tolist()))].append(number)
+        sides = np.ptp(corners, axis=0).tolist()
         for scale, numbers in sizes.items():
-            places = math.prod((np.ptp(corners, axis=0) / (CELL * self.step * scale) + 1).tolist())
+            places = math.prod(side / (CELL * self.step * float(scale)) + 1 for side in sides)
             most = max(most, min(_CANDIDATES * (8 + int(places) // len(self.extractor.cells)), _MOST_CANDIDATES))
             large = places * len(numbers) > _LARGE * self._side ** corners.shape[1]
             own = np.array([matrices[number] for number in numbers])
-            for values, centres, turns in (self._by_fft if large else self._directly)(scene, own, corners):
-                highest = max(highest, values.max(initial=-np.inf))
-                kept = values >= _least(highest)
-                found.append((values[kept], centres[kept], np.array(numbers)[turns[kept]]))
+            for responses in (self._by_fft if large else self._directly)(scene, own, corners):
+                values, centres, turns = _maxima(*responses[:4], grid.to_index, grid.sizes, _least(highest))
+                if len(values):
+                    best = np.argsort(-values)[: responses.most]
+                    highest = max(highest, float(values[best[0]]))
+                    found.append((values[best], centres[best], np.array(numbers)[responses.first_turn + turns[best]]))
         if not found:
             return []
         values, centres, poses = (np.concatenate(part) for part in zip(*found))
         best = np.argsort(-values, kind="stable")[: min(np.count_nonzero(values >= _least(highest)), most)]
-        return [Candidate(float(values[at]), Pose(matrices[poses[at]], centres[at])) for at in best.tolist()]
+        strongest = zip(values[best].tolist(), poses[best].tolist(), centres[best])
+        return [Candidate(value, Pose(matrices[pose], centre)) for value, pose, centre in strongest]
 
-    def _directly(self, scene: Scene, matrices: Array, corners: Array) -> Iterator[Peaks]:
-        grid, step = scene.grid, self.step * math.hypot(*matrices[0, 0].tolist())
-        for turn, frame in enumerate(matrices * self.step):
-            in_cells = corners @ frame / (step**2 * CELL)
-            low, high = in_cells.min(axis=0), in_cells.max(axis=0)
-            # Few sizes of window, because each has its own tables.
-            reach = tuple(2 * max(math.ceil(width / 4), 1) for width in (high - low).tolist())
-            patch = Patches(CELL * (low + high)[None] / 2 @ frame.T, frame[None], step)
-            responses = self.extractor.respond(scene, patch, reach, self.filter, CELL)
-            offsets = self.extractor.window(reach, CELL).offsets
-            values, places, _ = _maxima(responses, offsets, patch.centres, frame, grid.to_index, grid.sizes, -np.inf)
-            best = np.argsort(-values)[: 3 + 2 * responses.size // len(self.extractor.cells)]
-            yield values[best], places[best], np.full(len(best), turn)
+    def _directly(self, scene: Scene, matrices: Array, corners: Array) -> Iterator[Responses]:
+        frames, step = matrices * self.step, self.step * math.hypot(*matrices[0, 0].tolist())
+        in_cells = corners @ frames / (step**2 * CELL)
+        low, high = in_cells.min(axis=1), in_cells.max(axis=1)
+        centres = CELL / 2 * (low + high)[:, None] @ frames.mT
+        # Few sizes of window, because each has its own tables.
+        reaches = 2 * np.ceil((high - low) / 4).astype(int).clip(1)
+        for turn, reach in enumerate(map(tuple, reaches.tolist())):
+            patch = Patches(centres[turn], frames[turn : turn + 1], step)
+            values = self.extractor.respond(scene, patch, reach, self.filter, CELL)
+            offsets, most = self.extractor.window(reach, CELL).offsets, 3 + 2 * values.size // len(self.extractor.cells)
+            yield Responses(values, offsets, centres[turn, 0], frames[turn], turn, most)
 
-    def _by_fft(self, scene: Scene, matrices: Array, corners: Array) -> Iterator[Peaks]:
+    def _by_fft(self, scene: Scene, matrices: Array, corners: Array) -> Iterator[Responses]:
         """Tile by tile, upright. A circular correlation is right only `_radius` from a tile's edges."""
-        grid, dimensions, scale = scene.grid, corners.shape[1], math.hypot(*matrices[0, 0].tolist())
+        dimensions, scale = corners.shape[1], math.hypot(*matrices[0, 0].tolist())
         frame, places = scale * self.step * np.eye(dimensions), np.ptp(corners, axis=0) / (CELL * scale * self.step) + 1
         side = self._side * (2 if dimensions == 2 and places.min() > 4 * self._side else 1)  # less of it is margin
         spectra, reach = [self._spectra(matrix / scale, side) for matrix in matrices], (side - 1) // 2
@@ -93,24 +111,30 @@ class Template:
         counts = np.ceil(places / valid).astype(int)
         tiles = np.indices(counts).reshape(dimensions, -1).T - (counts - 1) / 2
         offsets = np.ascontiguousarray(CELL * lattice([reach - self._radius] * dimensions).T, np.float32)
-        shape, inner, highest = (side,) * dimensions, (..., *[slice(valid)] * dimensions), -np.inf
+        values, batch = (
+            np.empty((len(spectra), valid**dimensions), np.float32),
+            1 + _BATCH // (2 * spectra[0][0].nbytes),
+        )
         for centre in (corners.min(axis=0) + corners.max(axis=0)) / 2 + valid * CELL * tiles @ frame:
             channels = self.extractor.maps(scene, Patches(centre[None], frame[None], frame[0, 0]), reach)
             if not channels.any():
                 continue
-            tile = scipy.fft.rfftn(np.concatenate([channels, np.sum(channels**2, axis=0, keepdims=True)]), shape)
-            products = np.empty((len(spectra), 2 + bool(self.extractor.brightness), *tile.shape[1:]), np.complex64)
-            for own, product in zip(spectra, products):
-                _multiply(*(part.reshape(len(part), -1).view(np.float32) for part in (tile, own, product)))
-            sums, energies, *grey = scipy.fft.irfftn(products, shape)[inner].swapaxes(0, 1)
-            if grey:
-                energies = energies - grey[0] ** 2 / len(self.extractor.cells)
-            responses = (sums / (np.sqrt(energies.clip(0)) + SOFTENING) + self.filter[0, -1]).reshape(len(spectra), -1)
-            centres = np.tile(centre, (len(spectra), 1))
-            peaks = _maxima(responses, offsets, centres, frame, grid.to_index, grid.sizes, _least(highest))
-            best = np.argsort(-peaks[0])[: 3 + responses.size // len(self.extractor.cells) // 4]
-            highest = peaks[0].max(initial=highest)
-            yield peaks[0][best], peaks[1][best], peaks[2][best]
+            energy = np.einsum("c...,c...->...", channels, channels)
+            tile = scipy.fft.rfftn(np.concatenate([channels, energy[None]]), (side,) * dimensions)
+            for first in range(0, len(spectra), batch):
+                self._correlate(tile, spectra[first : first + batch], valid, values[first : first + batch])
+            yield Responses(values, offsets, centre, frame, 0, 3 + values.size // len(self.extractor.cells) // 4)
+
+    def _correlate(self, tile: Array, spectra: list[Array], valid: int, out: Array) -> None:
+        """From the spectra of a tile and of some turns to the (turns, spots) responses at the tile's `valid` places."""
+        products = np.empty((len(spectra), 2 + bool(self.extractor.brightness), *tile.shape[1:]), np.complex64)
+        for own, product in zip(spectra, products):
+            _multiply(*(part.reshape(len(part), -1).view(np.float32) for part in (tile, own, product)))
+        for axis in range(2, tile.ndim):  # an axis at a time, so that the places that wrap round are left out early
+            products = scipy.fft.ifft(products, axis=axis, overwrite_x=True)[(slice(None),) * axis + (slice(valid),)]
+        sums = scipy.fft.irfft(products, tile.shape[1])
+        rows = sums.reshape(*sums.shape[:2], -1, tile.shape[1])
+        _normalise(rows, len(self.extractor.cells), self.filter[0, -1], out.reshape(len(out), -1, valid))
 
     def _spectra(self, turn: Array, side: int) -> Array:
         """(channels + 1, ...) of the filter, and of its cells, as they lie on an upright grid under this turn."""
@@ -118,15 +142,17 @@ class Template:
         if key not in self._turned:
             cells, dimensions = self.extractor.cells, len(turn)
             weights = self.extractor.turned(self.filter[0, :-1].reshape(-1, len(cells)), turn)
-            places, spread = cells @ turn.T, np.zeros((len(weights) + 1, *[2 * self._radius + 1] * dimensions), "f")
+            places, shape = cells @ turn.T, [2 * self._radius + 1] * dimensions
             at = np.floor(places).astype(int)[:, None] + np.indices((4,) * dimensions).reshape(dimensions, -1).T - 1
-            gaps, where = np.abs(places[:, None] - at), tuple((at + self._radius).transpose(2, 0, 1)[::-1])
+            gaps, where = (
+                np.abs(places[:, None] - at),
+                np.ravel_multi_index((at + self._radius).T[::-1], shape).T.ravel(),
+            )
             # Cubic interpolation keeps the filter sharp. That of the energy must have no negative weight.
             cubic = np.where(gaps < 1, (1.5 * gaps - 2.5) * gaps**2 + 1, -0.5 * (gaps - 1) * (gaps - 2) ** 2)
             shares = [*(weights[..., None] * cubic.prod(axis=2)), (1 - gaps).clip(0).prod(axis=2)]
-            for plane, own in zip(spread, shares):
-                np.add.at(plane, where, own)
-            spectra = scipy.fft.rfftn(spread, (side,) * dimensions)
+            spread = np.array([np.bincount(where, own.ravel(), math.prod(shape)) for own in shares], np.float32)
+            spectra = scipy.fft.rfftn(spread.reshape(-1, *shape), (side,) * dimensions)
             self._turned[key] = np.ascontiguousarray(spectra.conj())
         return self._turned[key]
 
@@ -163,29 +189,41 @@ def _multiply(tile: Array, template: Array, products: Array) -> None:
 
 
 @kernel
+def _normalise(sums: Array, cells: int, bias: np.float32, out: Array) -> None:
+    """As a descriptor is scaled. sums: (turns, 2 or 3, rows, side) of the filter, the energy and any grey."""
+    for turn in range(len(out)):
+        for row in range(out.shape[1]):
+            for at in range(out.shape[2]):
+                energy = sums[turn, 1, row, at]
+                if sums.shape[1] == 3:
+                    energy -= sums[turn, 2, row, at] ** 2 / np.float32(cells)
+                out[turn, row, at] = sums[turn, 0, row, at] / (np.sqrt(max(energy, np.float32(0))) + SOFTENING) + bias
+
+
+@kernel
 def _maxima(
-    responses: Array, offsets: Array, centres: Array, frame: Array, to_index: Array, sizes: Array, least: float
+    responses: Array, offsets: Array, centre: Array, frame: Array, to_index: Array, sizes: Array, least: float
 ) -> tuple[Array, Array, Array]:
     """The responses (p,) that top their neighbours along every axis, in the image; their places (p, d) and rows."""
     dimensions, spots = offsets.shape
     values, places, count = np.empty(responses.size // 2 + 1), np.empty((responses.size // 2 + 1, dimensions)), 0
     rows = np.empty(len(values), np.int64)
-    for tile in range(len(responses)):
+    for turn in range(len(responses)):
         for spot in range(spots):
-            value, stride, highest = responses[tile, spot], 1, True
+            value, stride, highest = responses[turn, spot], 1, True
             if value < least:
                 continue
             for axis in range(dimensions):
                 edge = offsets[axis, -1]
-                if (offsets[axis, spot] > -edge and responses[tile, spot - stride] >= value) or (
-                    offsets[axis, spot] < edge and responses[tile, spot + stride] > value
+                if (offsets[axis, spot] > -edge and responses[turn, spot - stride] >= value) or (
+                    offsets[axis, spot] < edge and responses[turn, spot + stride] > value
                 ):
                     highest = False
                     break
                 stride *= 2 * int(edge) // CELL + 1
             if highest and count < len(values):
                 for row in range(dimensions):
-                    places[count, row] = centres[tile, row]
+                    places[count, row] = centre[row]
                     for column in range(dimensions):
                         places[count, row] += frame[row, column] * offsets[column, spot]
                 for row in range(dimensions):
@@ -193,6 +231,6 @@ def _maxima(
                     for column in range(dimensions):
                         index += to_index[row, column] * places[count, column]
                     highest &= -1 <= index <= sizes[row]
-                values[count], rows[count] = value, tile
+                values[count], rows[count] = value, turn
                 count += highest
     return values[:count], places[:count], rows[:count]

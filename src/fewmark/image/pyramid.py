@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from operator import mul
 from typing import NamedTuple
 
-import numpy as np
-
 from fewmark.arrays import Array
 from fewmark.image.grid import Image
 from fewmark.image.shrinking import block_means, halved, regridded, spread
@@ -39,17 +37,15 @@ class Pyramid:
     def of(cls, image: Image, finest: float, bounds: Array | None = None, hasty: bool = False) -> "Pyramid":
         """For sample steps of `finest` and more, between the (2, d) lowest and highest coordinates if given.
 
-        A hasty pyramid of a large picture reads only one row in four.
+        A hasty pyramid reads only one row of each block, or one in eight.
         """
         to_index, pitches = image.to_index, image.pitches
         sizes = image.sizes
         factors = [min(_power_below(finest * _SHARPNESS / pitch), size) for pitch, size in zip(pitches, sizes)]
         start, counts = _blocks(to_index, bounds, sizes, factors)
         solid = image.grey.reshape(-1, *image.grey.shape[-2:])
-        flat = 3 - image.dimensions
-        layout = np.array([start + [0] * flat, factors + [1] * flat, counts + [1] * flat])[:, ::-1].copy()
-        skip = 4 if hasty and factors[1] % 4 == 0 else 1
-        pixels = block_means(solid, layout[0], layout[1], layout[2], skip)
+        skip = math.gcd(factors[1], 8) if hasty else 1
+        pixels = block_means(solid, (*start, 0)[:3], (*factors, 1)[:3], (*counts, 1)[:3], skip)
         origin = [start[0], start[1] + 0.5 * (skip > 1), *start[2:]]  # the rows that are read lie just past the middle
         deviation, roughness = spread(pixels.reshape(-1))
         deviation = deviation or float(pixels.std(dtype=float))  # a speck can escape the samples
@@ -111,5 +107,5 @@ def _coarser(level: Level) -> Level:
     """Axes whose pixels are already long wait for the others."""
     longest = 1.5 * min(level.pitches)
     factors = [2 if pitch < longest else 1 for pitch in level.pitches]
-    pixels = halved(level.pixels, *(factor == 2 for factor in (*factors, 1)[:3]))
+    pixels = halved(level.pixels, (*factors, 1)[:3])
     return _regridded(Level(pixels, level.to_index, level.gain, level.pitches), [0] * len(factors), factors)

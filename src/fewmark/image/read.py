@@ -58,7 +58,7 @@ def as_image(source: Any, dimensions: int = 2, reduce: float = 1, colour: bool =
     elif hasattr(source, "GetDirection"):
         image = _standardised(medical.from_itk(source, name), name, colour)
     else:
-        return _standardised(Image(np.asarray(source), np.eye(dimensions + 1)), name, colour)
+        return Image(standardised(np.asarray(source), dimensions, name, colour), np.eye(dimensions + 1))
     return _with_dimensions(image, dimensions, name)
 
 

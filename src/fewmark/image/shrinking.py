@@ -4,91 +4,107 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.compiled import kernel, leaf
+from fewmark.compiled.lanes import LANES, floats, full, load, pick, store
+
+Triple = tuple[int, ...]
+"""Along x, y and z."""
+_NEAR, _FAR = np.float32(3 / 8), np.float32(1 / 8)
 
 
 @kernel
-def block_means(pixels: Array, start: Array, factors: Array, counts: Array, skip: int) -> Array:
-    """float32 means of `counts` blocks of `factors` pixels from `start`, all in (z, y, x) order, as `pixels` is.
+def block_means(pixels: Array, start: Triple, factors: Triple, counts: Triple, skip: int) -> Array:
+    """(z, y, x) float32 means of `counts` blocks of `factors` pixels from `start`.
 
     Only the middle row of every `skip` is read.
     """
-    means = np.empty((counts[0], counts[1], counts[2]), np.float32)
-    _fill_means(pixels, start, factors, skip, np.empty(counts[2] * factors[2], np.float32), means)
+    _, height, width = pixels.shape
+    means, sums = _spacious(counts[2], counts[1], counts[0]), np.zeros(counts[0] * factors[0] + 2 * LANES, np.float32)
+    slabs, rows = np.arange(factors[2]).reshape(-1, 1), np.arange(skip // 2, factors[1], skip)
+    lines = ((slabs * height + rows) * width).reshape(-1)
+    for z in range(counts[2]):
+        for y in range(counts[1]):
+            first = ((start[2] + z * factors[2]) * height + start[1] + y * factors[1]) * width + start[0]
+            _add_lines(pixels, first, lines, counts[0] * factors[0], sums)
+            _add_runs(sums, counts[0], factors[0])
+            for at in range(0, counts[0], LANES):
+                store(means, (z * counts[1] + y) * counts[0] + at, load(sums, at) * (1 / (len(lines) * factors[0])))
     return means
 
 
-@leaf
-def _fill_means(pixels: Array, start: Array, factors: Array, skip: int, sums: Array, means: Array) -> None:
-    left, weight = np.uint64(start[2]), np.float32(skip / (factors[0] * factors[1] * factors[2]))
-    for z in range(means.shape[0]):
-        for y in range(means.shape[1]):
-            sums[:] = 0
-            for slab in range(start[0] + z * factors[0], start[0] + (z + 1) * factors[0]):
-                for row in range(start[1] + y * factors[1] + skip // 2, start[1] + (y + 1) * factors[1], skip):
-                    for x in range(len(sums)):
-                        sums[x] += np.float32(pixels[slab, row, left + np.uint64(x)])
-            _add_runs(sums, factors[2], weight, means[z, y])
+@kernel
+def _spacious(depth: int, height: int, width: int) -> Array:
+    """An empty array with a vector to spare, so that each row can be stored in whole vectors, in rising order."""
+    return np.empty(depth * height * width + LANES, np.float32)[:-LANES].reshape(depth, height, width)
 
 
 @leaf
-def _add_runs(values: Array, length: int, weight: np.float32, sums: Array) -> None:
-    # The short runs are spelt out, because only a known stride is vectorised.
-    if length == 1:
-        for x in range(len(sums)):
-            sums[x] = weight * values[x]
-    elif length == 2:
-        for x in range(len(sums)):
-            sums[x] = weight * (values[2 * x] + values[2 * x + 1])
-    elif length == 4:
-        for x in range(len(sums)):
-            sums[x] = weight * (values[4 * x] + values[4 * x + 1] + values[4 * x + 2] + values[4 * x + 3])
-    elif length == 8:
-        for x in range(len(sums)):
-            first = values[8 * x] + values[8 * x + 1] + values[8 * x + 2] + values[8 * x + 3]
-            sums[x] = weight * (first + values[8 * x + 4] + values[8 * x + 5] + values[8 * x + 6] + values[8 * x + 7])
-    else:
-        for x in range(len(sums)):
-            total = np.float32(0)
-            for index in range(np.uint64(x * length), np.uint64((x + 1) * length)):
-                total += values[index]
-            sums[x] = weight * total
+def _add_lines(pixels: Array, first: int, lines: Array, length: int, sums: Array) -> None:
+    whole = length // LANES * LANES
+    for at in range(0, whole, LANES):
+        values = full(np.float32(0))
+        for line in lines:
+            values += floats(load(pixels, first + line + at))
+        store(sums, at, values)
+    for at in range(whole, length):  # the caller's array has nothing to spare
+        sums[at] = 0
+        for line in lines:
+            sums[at] += pixels.flat[first + line + at]
+
+
+@leaf
+def _add_runs(values: Array, count: int, length: int) -> None:
+    """Move the sums of `count` runs of `length` values to the front."""
+    while length % 2 == 0:
+        length //= 2
+        for at in range(0, count * length, LANES):
+            low, high = load(values, 2 * at), load(values, 2 * at + LANES)
+            store(values, at, pick(low, high, 0, 2) + pick(low, high, 1, 2))
+    for run in range(count if length > 1 else 0):
+        values[run] = values[run * length : (run + 1) * length].sum()
 
 
 @kernel
-def halved(pixels: Array, along_x: bool, along_y: bool, along_z: bool) -> Array:
-    """(z, y, x) smoothed by 1 3 3 1 along the chosen axes, and half as long there, rounded up."""
-    if along_z:
+def halved(pixels: Array, factors: Triple) -> Array:
+    """(z, y, x) smoothed by 1 3 3 1 along the axes whose factor is 2, and half as long there, rounded up."""
+    if factors[2] == 2:
         depth, height, width = pixels.shape
         slabs = _halved_planes(pixels.reshape(1, depth, height * width), False, True)
         pixels = slabs.reshape(slabs.shape[1], height, width)
-    return _halved_planes(pixels, along_x, along_y)
+    return _halved_planes(pixels, factors[0] == 2, factors[1] == 2)
 
 
 @kernel
 def _halved_planes(pixels: Array, along_x: bool, along_y: bool) -> Array:
     depth, height, width = pixels.shape
-    half = np.empty((depth, (height + along_y) // (1 + along_y), (width + along_x) // (1 + along_x)), np.float32)
-    _halve_planes(pixels, along_x, along_y, np.empty(width + 3, np.float32), half)
-    return half
-
-
-@leaf
-def _halve_planes(pixels: Array, along_x: bool, along_y: bool, row: Array, half: Array) -> None:
-    near, far, (depth, height, width) = np.float32(3 / 8), np.float32(1 / 8), pixels.shape
+    half = _spacious(depth, (height + along_y) // (1 + along_y), (width + along_x) // (1 + along_x))
+    row, whole = np.zeros(width + 3 * LANES, np.float32), width // LANES * LANES
     for z in range(depth):
         for y in range(half.shape[1]):
             a, b, c, d = y, y, y, y
             if along_y:
                 a, b, c, d = max(2 * y - 1, 0), 2 * y, min(2 * y + 1, height - 1), min(2 * y + 2, height - 1)
-            for x in range(width):
-                row[x + 1] = near * (pixels[z, b, x] + pixels[z, c, x]) + far * (pixels[z, a, x] + pixels[z, d, x])
+            for x in range(0, whole, LANES):
+                at = z * height * width + x
+                near = load(pixels, at + b * width) + load(pixels, at + c * width)
+                store(row, x + 1, near * _NEAR + (load(pixels, at + a * width) + load(pixels, at + d * width)) * _FAR)
+            for x in range(whole, width):
+                row[x + 1] = _NEAR * (pixels[z, b, x] + pixels[z, c, x]) + _FAR * (pixels[z, a, x] + pixels[z, d, x])
             row[0], row[width + 1], row[width + 2] = row[1], row[width], row[width]
-            if along_x:
-                for x in range(half.shape[2]):
-                    half[z, y, x] = near * (row[2 * x + 1] + row[2 * x + 2]) + far * (row[2 * x] + row[2 * x + 3])
-            else:
-                for x in range(width):
-                    half[z, y, x] = row[x + 1]
+            _halve_row(row, along_x, half, (z * half.shape[1] + y) * half.shape[2])
+    return half
+
+
+@leaf
+def _halve_row(row: Array, along_x: bool, half: Array, first: int) -> None:
+    """row: with its edges repeated, once before and twice after."""
+    for x in range(0, half.shape[2], LANES):
+        if along_x:
+            a, b = load(row, 2 * x), load(row, 2 * x + LANES)
+            c, d = load(row, 2 * x + 2), load(row, 2 * x + 2 + LANES)
+            values = (pick(a, b, 1, 2) + pick(c, d, 0, 2)) * _NEAR + (pick(a, b, 0, 2) + pick(c, d, 1, 2)) * _FAR
+        else:
+            values = load(row, x + 1)
+        store(half, first + x, values)
 
 
 @kernel

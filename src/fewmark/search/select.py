@@ -154,8 +154,8 @@ def _better(result: Result, rival: Result) -> Result:
 def _is_convincing(result: Result, range_: int) -> bool:
     settings, thresholds = result.problem.search.settings, result.problem.thresholds
     share = {EXPECTED: settings.at_once, USUAL: 0}.get(range_, settings.sure_when_widened)
-    # A start that the coarsest level could not mend may still please the finer ones.
-    weakest = min(result.score, score(*result[:2], 1)) if range_ == EXPECTED else result.score
+    # A start that the coarsest level could not mend may still please the finer ones. Regressors score before they move.
+    weakest = min(result.score, score(*result[:2], 1)) if range_ == EXPECTED and not settings.retry else result.score
     return weakest >= max(thresholds.convincing, share * thresholds.typical)
 
 

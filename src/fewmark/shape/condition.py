@@ -11,6 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from fewmark.arrays import Array
+from fewmark.compiled import axes_of
 from fewmark.compiled.lanes import LANES
 from fewmark.geometry.pose import Pose, fit_pose, pose_directions
 from fewmark.shape.solver import solve
@@ -101,7 +102,7 @@ def update(prior: Gaussian, pose: Pose, points: Array, precisions: Array) -> Pos
     """Condition once, with the pose linearised about `pose`. Arguments are float64, as for `condition`."""
     mean, basis, held, noise = prior.linearised
     found, matrix, shift, evidence, factor, softened = solve(
-        mean, basis, held, noise, prior.scaling, pose.matrix, pose.shift, points, precisions, (0,) * len(pose.shift)
+        mean, basis, held, noise, prior.scaling, pose.matrix, pose.shift, points, precisions, axes_of(points)
     )
     return Posterior(found, Pose(matrix, shift), evidence, prior, factor, softened)
 
