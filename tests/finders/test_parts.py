@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.ndimage import map_coordinates
+from scipy.ndimage import correlate1d, map_coordinates
 from sklearn.linear_model import Ridge
 
 from fewmark.features.gradients import ball
@@ -13,6 +13,7 @@ from fewmark.geometry.pose import rotation
 from fewmark.image.grid import Image
 from fewmark.image.pyramid import Pyramid
 from fewmark.image.sampling import sample
+from fewmark.image.shrinking import block_means, halved
 from fewmark.search.settings import PICTURES, VOLUMES
 
 
@@ -37,6 +38,55 @@ def test_sampling_agrees_with_scipy_on_an_oblique_grid(dimensions):
     values = sample(level, points, frames, np.zeros((dimensions, 1), "f"))[:, 0] / level.gain
     expected = map_coordinates(image.pixels, image.to_indices(points).T[::-1], order=1, mode="nearest")
     np.testing.assert_allclose(values, expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (7, 1), (1, 7), (2, 2)])
+def test_the_edge_repeats_beyond_the_thinnest_images(shape):
+    pixels, points = np.random.default_rng(0).random(shape, "f"), np.array([[-3, -3], [0.3, 0.6], [9, 9], [np.nan, 0]])
+    level = Pyramid.of(Image(pixels, np.eye(3)), 1).level(1)._replace(gain=1.0)
+    values = sample(level, points, np.zeros((4, 2, 2)), np.zeros((2, 1), "f"))[:, 0]
+    expected = map_coordinates(pixels, np.nan_to_num(points).T[::-1], order=1, mode="nearest")
+    np.testing.assert_allclose(values, expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [np.uint8, np.float32])
+@pytest.mark.parametrize("across", [1, 2, 3, 6, 8])
+@pytest.mark.parametrize("count", [1, 16, 21])
+def test_block_means_agree_with_numpy(kind, across, count):
+    pixels = np.random.default_rng(0).integers(0, 256, (5, 7, 1 + across * count)).astype(kind)
+    expected = pixels[1:, 1:, 1:].reshape(2, 2, 2, 3, count, across).mean(axis=(1, 3, 5))
+    np.testing.assert_allclose(block_means(pixels, (1, 1, 1), (across, 3, 2), (count, 2, 2), 1), expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("factors", [(2, 2, 2), (1, 2, 1), (2, 1, 2)])
+@pytest.mark.parametrize("width", [1, 16, 33, 70])
+def test_halving_agrees_with_scipy(factors, width):
+    expected = pixels = np.random.default_rng(0).random((3, 4, width), "f")
+    for axis in np.flatnonzero(np.array(factors[::-1]) == 2):
+        smooth = correlate1d(expected, np.array([1, 3, 3, 1]) / 8, axis, mode="nearest", origin=-1)
+        expected = smooth.take(range(0, smooth.shape[axis], 2), axis)
+    np.testing.assert_allclose(halved(pixels, factors), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_the_channels_are_those_that_stored_filters_were_trained_on(dimensions):
+    gradients = replace((PICTURES if dimensions == 2 else VOLUMES).gradients, brightness=0.0)
+    pixels = np.random.default_rng(0).random((25,) * dimensions, "f")
+    scene = Scene(Pixels(pixels, dimensions))
+
+    def pooled(values):
+        for axis in range(dimensions):
+            values = correlate1d(values, [0.25, 0.5, 0.25], axis)
+        return values
+
+    grey = pixels * scene.pyramid().level(1).gain
+    slopes, ridges = np.stack(np.gradient(grey)[::-1], axis=-1), grey - pooled(grey)
+    lengths = np.linalg.norm(slopes, axis=-1, keepdims=True)
+    slopes = (slopes @ gradients.directions.T - 0.707 * lengths * (dimensions == 2)) / np.sqrt(lengths + 0.5)
+    channels = [*np.moveaxis(slopes, -1, 0), *(sign * ridges / np.sqrt(abs(ridges) + 0.5) for sign in (1, -1))]
+    expected = np.sqrt([pooled(one.clip(0)) + 0.2 for one in channels]) - np.sqrt(0.2)
+    maps = gradients.maps(scene, Patches(np.full((1, dimensions), 12.0), np.eye(dimensions)[None], 1), 5)
+    np.testing.assert_allclose(maps, expected[(..., *[slice(2, -2, 2)] * dimensions)], atol=1e-3)
 
 
 @pytest.mark.parametrize("hasty", [False, True])

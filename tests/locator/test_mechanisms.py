@@ -36,7 +36,7 @@ def cluttered(seed):
 
 CASES = {
     "several starts": ({"starts": (1,)}, [16, 107]),
-    "more after a wide scan": ({"breadth": 1}, [16, 107]),
+    "more after a wide scan": ({"breadth": 1}, [37, 138]),
     "the mirror image": ({"reflect": False}, [318]),
     "widening": ({"ranges": ((USUAL,),)}, [1, 6, 7]),
 }

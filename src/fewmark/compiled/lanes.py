@@ -56,6 +56,19 @@ def store(typing: Any, array: Any, at: Any, lanes: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, array: Any, at: Any) -> Any:
+    """Say that array.flat[at] will soon be read. It may lie outside the array."""
+
+    def emit(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        address = _address(context, builder, array, values[0], values[1], ir.IntType(8))
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INDEX, _INDEX, _INDEX])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INDEX(0), _INDEX(3), _INDEX(1)])  # to read, to keep, and it is data
+
+    return types.none(array, types.intp), emit
+
+
+@intrinsic
 def neighbours(typing: Any, array: Any, indices: Any) -> Any:
     """array.flat[indices] and array.flat[indices + 1] of float32, with one read for each pair."""
 

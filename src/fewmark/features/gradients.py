@@ -20,7 +20,6 @@ VERSION = 1
 CELL = 2
 """Samples from one cell to the next."""
 Reach = int | tuple[int, ...]
-_CENTRE = np.zeros((1, 1), int)
 
 
 class Window(NamedTuple):
@@ -66,19 +65,22 @@ class Gradients(Extractor):
     def describe(self, scene: Scene, patches: Patches, offsets: Array) -> Array:
         reach = int(np.abs(offsets).max())
         window = self.window(reach)
-        return self._described(scene, patches, window, ((offsets + reach) @ window.kept_strides).astype(int))
+        spots = ((offsets + reach) @ window.kept_strides).astype(int)
+        return correlating.describe(
+            *self._arguments(scene, patches, *self._layout(window), window.cell_runs, len(self.cells), spots)
+        )
 
     def describe_centres(self, scene: Scene, patches: Patches) -> Array:
-        return self._described(scene, patches, self.window(0, CELL), _CENTRE)
+        return correlating.describe(*self._arguments(scene, patches, *self.at_centres))
 
     def respond(self, scene: Scene, patches: Patches, reach: Reach, filters: Array, stride: int = 1) -> Array:
         """The channels are computed once for all the offsets. One filter may serve all patches."""
         window = self.window(reach, stride)
-        return correlating.respond(*self._arguments(scene, patches, window, *window.sliding, filters))
+        return correlating.respond(*self._arguments(scene, patches, *self._layout(window), *window.sliding, filters))
 
     def maps(self, scene: Scene, patch: Patches, reach: int) -> Array:
         """(channels, [z,] y, x) at the cells up to `reach` from the centre of one patch, before any scaling."""
-        values = correlating.maps(*self._arguments(scene, patch, self._pointwise.window(reach, CELL)))
+        values = correlating.maps(*self._arguments(scene, patch, *self._layout(self._pointwise.window(reach, CELL))))
         shape = [2 * reach + 1] * self.cells.shape[1]
         return values[:, : math.prod(shape)].reshape(-1, *shape)
 
@@ -105,12 +107,17 @@ class Gradients(Extractor):
             window = self._windows[reach, stride] = _window(self.cells, reach, stride)
         return window
 
-    def _described(self, scene: Scene, patches: Patches, window: Window, spots: Array) -> Array:
-        return correlating.describe(*self._arguments(scene, patches, window, window.cell_runs, len(self.cells), spots))
+    @cached_property
+    def at_centres(self) -> tuple[Any, ...]:
+        """What `correlating.describe` takes after the level and the patches, to describe their centres."""
+        window = self.window(0, CELL)
+        return *self._layout(window), window.cell_runs, len(self.cells), np.zeros((1, 1), int)
 
-    def _arguments(self, scene: Scene, patches: Patches, window: Window, *more: Any) -> tuple[Any, ...]:
-        level = scene.pyramid(self.mix).level(patches.step)
-        return *level[:3], *patches[:2], *window[:4], self.directions, self.brightness, *more
+    def _layout(self, window: Window) -> tuple[Any, ...]:
+        return *window[:4], self.directions, self.brightness
+
+    def _arguments(self, scene: Scene, patches: Patches, *more: Any) -> tuple[Any, ...]:
+        return *scene.pyramid(self.mix).level(patches.step)[:3], *patches[:2], *more
 
     @cached_property
     def _pointwise(self) -> "Gradients":

@@ -42,9 +42,9 @@ class PatchSettings:
     """How far either way a look scores."""
     fine_reach: int = 4
     """Past the two coarsest levels, where the estimate is close already."""
-    first_reach: int = 8
+    first_reach: int = 7
     """At the coarsest level, where a part may lie far from where the start has it."""
-    gap: float = 2.0
+    gap: float = 4.0
     """Landmarks closer than this to a chosen one get no patch of their own: it would make the same mistakes."""
     few_patches: int = 20
     """Where that leaves fewer than this, they may lie a cell apart."""
@@ -113,18 +113,16 @@ class Regressor:
     """The regressor of a `PatchFinder`, on at most `count` of its landmarks."""
 
     def __init__(self, finder: PatchFinder, count: int, passes: int) -> None:
-        self.step, self.passes, self._finder = finder.step, passes, finder
-        self._count = min(count, len(finder.weights))
-        self._noise = finder.noise[: self._count] / finder.placement.independence(self._count)[:, None, None]
-        self._weights = finder.weights[: self._count].copy()
-        self._weights[:, 1:] *= _OVERSHOOT
+        self.step, self.passes, self.extractor, self.placement = finder.step, passes, finder.extractor, finder.placement
+        self.noise = finder.noise[:count] / finder.placement.independence(count)[:, None, None]
+        self.weights = finder.weights[:count].copy()
+        self.weights[:, 1:] *= _OVERSHOOT
 
     def look(self, scene: Scene, points: Array, pose: Pose) -> Answer:
-        placement = self._finder.placement
-        patches = placement(points, pose, self._count)
-        features = self._finder.extractor.describe_centres(scene, patches)
+        patches, indices = self.placement(points, pose, len(self.weights)), self.placement.indices
+        features = np.ascontiguousarray(self.extractor.describe_centres(scene, patches), np.float32)
         found, precisions, matches = observe_regressions(
-            features, self._weights, self._noise, *patches[:2], placement.indices, len(points), axes_of(points)
+            features, self.weights, self.noise, patches.centres, patches.frames, indices, len(points), axes_of(points)
         )
         return Answer(Observation(found, precisions), matches)
 

@@ -32,14 +32,14 @@ class Placement:
 
     def __call__(self, points: Array, pose: Pose, count: int | None = None) -> Patches:
         """The first `count` patches on the shape `points`."""
-        placed = _place(points, pose.matrix, self.indices, *self._bending, count or len(self.indices))
+        placed = place(points, pose.matrix, self.indices, *self.bending, count or len(self.indices))
         return Patches(*placed, self.step * pose.scale)
 
     def independence(self, count: int | None = None) -> Array:
         return independence(self.anchors[:count], _OVERLAP * self.step)
 
     @cached_property
-    def _bending(self) -> tuple[Array, Array]:
+    def bending(self) -> tuple[Array, Array]:
         """A frame is the weighted affine fit to the neighbours, held towards the pose: linear in both."""
         weights = np.exp(square_distances(self.anchors, self.anchors) / (-2 * (_NEIGHBOURHOOD * self.step) ** 2))
         weights /= weights.sum(axis=1, keepdims=True)
@@ -55,7 +55,7 @@ def independence(anchors: Array, width: float) -> Array:
 
 
 @kernel
-def _place(
+def place(
     points: Array, matrix: Array, indices: Array, from_points: Array, from_pose: Array, count: int
 ) -> tuple[Array, Array]:
     dimensions = points.shape[1]

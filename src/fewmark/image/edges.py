@@ -18,7 +18,7 @@ def strongest_edges(image: Image) -> Samples:
     sizes, pitches = np.array(image.sizes), np.array(image.pitches)
     pitch = (np.prod(sizes * pitches) / _BLOCKS) ** (1 / 3)
     factors = np.rint(pitch / pitches).clip(1, np.maximum(sizes // 2, 1)).astype(int)
-    coarse = block_means(image.pixels, (0, 0, 0), tuple(factors), tuple(sizes // factors), 1)
+    coarse = block_means(image.grey, (0, 0, 0), tuple(factors), tuple(sizes // factors), 1)
     smooth = scipy.ndimage.gaussian_filter(coarse.T, 0.7)
     slopes = np.stack(np.gradient(smooth), axis=-1) / factors @ image.to_index[:, :3]
     strengths = np.vecdot(slopes, slopes)

@@ -4,7 +4,7 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.compiled import kernel, leaf
-from fewmark.compiled.lanes import LANES, floats, full, load, pick, store
+from fewmark.compiled.lanes import LANES, floats, full, load, pick, prefetch, store
 
 Triple = tuple[int, ...]
 """Along x, y and z."""
@@ -24,7 +24,7 @@ def block_means(pixels: Array, start: Triple, factors: Triple, counts: Triple, s
     for z in range(counts[2]):
         for y in range(counts[1]):
             first = ((start[2] + z * factors[2]) * height + start[1] + y * factors[1]) * width + start[0]
-            _add_lines(pixels, first, lines, counts[0] * factors[0], sums)
+            _add_lines(pixels, first, lines, counts[0] * factors[0], 2 * factors[1] * width, sums)
             _add_runs(sums, counts[0], factors[0])
             for at in range(0, counts[0], LANES):
                 store(means, (z * counts[1] + y) * counts[0] + at, load(sums, at) * (1 / (len(lines) * factors[0])))
@@ -38,12 +38,14 @@ def _spacious(depth: int, height: int, width: int) -> Array:
 
 
 @leaf
-def _add_lines(pixels: Array, first: int, lines: Array, length: int, sums: Array) -> None:
+def _add_lines(pixels: Array, first: int, lines: Array, length: int, ahead: int, sums: Array) -> None:
+    """The processor does not foresee rows that lie far apart, so it is told of those that are `ahead`."""
     whole = length // LANES * LANES
     for at in range(0, whole, LANES):
         values = full(np.float32(0))
         for line in lines:
             values += floats(load(pixels, first + line + at))
+            prefetch(pixels, first + line + at + ahead)
         store(sums, at, values)
     for at in range(whole, length):  # the caller's array has nothing to spare
         sums[at] = 0

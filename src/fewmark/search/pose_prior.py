@@ -88,9 +88,10 @@ class PosePrior:
 
     def filling(self, box: Array, turn: Array | None = None) -> Pose:
         """The pose in which the mean shape fills a box, given as its (2, d) lowest and highest corner."""
-        low, high = self._bounds if turn is None else bounds(self.mean @ turn.T)
-        scale = 1.0 if self.examples.rigid else math.dist(*box.tolist()) / math.dist(low.tolist(), high.tolist())
-        return Pose(scale * (self.turn if turn is None else turn), (box[0] + box[1] - scale * (low + high)) / 2)
+        (low, high), (middle, size) = box.tolist(), self._extent if turn is None else _extent(self.mean @ turn.T)
+        scale = 1.0 if self.examples.rigid else math.dist(low, high) / size
+        shift = [(first + last) / 2 - scale * own for first, last, own in zip(low, high, middle)]
+        return Pose(scale * (self.turn if turn is None else turn), np.array(shift))
 
     def through(self, points: Array) -> list[Pose]:
         """The poses, of each hand that is searched, that best meet (n, d) points; none if too few are known."""
@@ -151,8 +152,8 @@ class PosePrior:
         return self.examples.several or bool(grid.extent / scale > self.settings.room * widest)
 
     @cached_property
-    def _bounds(self) -> Array:
-        return bounds(self.mean @ self.turn.T)
+    def _extent(self) -> tuple[list[float], float]:
+        return _extent(self.mean @ self.turn.T)
 
     @cached_property
     def _one_handed(self) -> bool:
@@ -208,6 +209,12 @@ class PosePrior:
             return np.ones(1)
         first, last = (round(math.log(scale / self.scale, self.settings.size_step)) for scale in (least, most))
         return self.scale * self.settings.size_step ** np.arange(first, last + 1.0)
+
+
+def _extent(points: Array) -> tuple[list[float], float]:
+    """The middle and the diagonal of the box round (n, d) points."""
+    box = bounds(points)
+    return box.mean(axis=0).tolist(), math.dist(*box)
 
 
 def _angles(turns: Array, others: Array) -> Array:

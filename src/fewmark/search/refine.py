@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fewmark.arrays import Array
-from fewmark.compiled import leaf
+from fewmark.compiled import kernel, leaf
 from fewmark.finders.protocol import Observation, fused
 from fewmark.geometry.pose import Pose
 from fewmark.search.search import Problem, Search
@@ -109,7 +109,7 @@ def _conditioned(
 def score(problem: Problem, state: State, levels: int | None = None) -> float:
     """The mean match over the landmarks in the image, and over the first `levels` or all."""
     grid, matches = problem.scene.grid, state.matches[: problem.search.guides or None][:levels]
-    return sum(_visible_mean(level, state.points, grid.to_index, grid.sizes) for level in matches) / len(matches)
+    return _visible_mean(np.array(matches), state.points, grid.to_index, grid.sizes)
 
 
 @leaf
@@ -121,18 +121,21 @@ def rms_distance(points: Array, others: Array) -> float:
     return np.sqrt(total / len(points))
 
 
-@leaf
+@kernel
 def _visible_mean(values: Array, points: Array, to_index: Array, sizes: Array) -> float:
-    """The mean of the (n,) values that are not NaN and whose points lie in the image; 0 if under half of them do."""
-    total, seen, count = 0.0, 0, 0
+    """Of (levels, n) values that are not NaN and whose points lie in the image. A level with under half so gives 0."""
+    inside, mean = np.ones(len(points), np.bool_), 0.0
     for point in range(len(points)):
-        if not np.isnan(values[point]):
-            inside = True
-            for axis in range(len(sizes)):
-                index = to_index[axis, -1]
-                for other in range(len(sizes)):
-                    index += to_index[axis, other] * points[point, other]
-                inside &= -1 <= index <= sizes[axis]
-            total, seen, count = total + inside * values[point], seen + inside, count + 1
-    # Fewer points match better by chance, so the unseen ones count a little against the fit.
-    return total / (0.7 * seen + 0.3 * count) if 2 * seen >= count > 0 else 0.0
+        for axis in range(len(sizes)):
+            index = to_index[axis, -1]
+            for other in range(len(sizes)):
+                index += to_index[axis, other] * points[point, other]
+            inside[point] &= -1 <= index <= sizes[axis]
+    for level in values:
+        total, seen, count = 0.0, 0, 0
+        for point in range(len(points)):
+            if not np.isnan(level[point]):
+                total, seen, count = total + inside[point] * level[point], seen + inside[point], count + 1
+        # Fewer points match better by chance, so the unseen ones count a little against the fit.
+        mean += total / (0.7 * seen + 0.3 * count) / len(values) if 2 * seen >= count > 0 else 0.0
+    return mean

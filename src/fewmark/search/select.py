@@ -11,6 +11,7 @@ from fewmark.finders.protocol import Candidate
 from fewmark.geometry.pose import Pose
 from fewmark.geometry.spreading import bounds
 from fewmark.search.candidates import Attempt, Registrar, attempts, context, distinct, pose_costs, starts
+from fewmark.search.cascade import refine_at_once
 from fewmark.search.pose_prior import PosePrior
 from fewmark.search.refine import State, refine, score
 from fewmark.search.search import Problem
@@ -91,6 +92,8 @@ def all_fits(problem: Problem, count: int | None = None) -> tuple[list[Result], 
 
 def beam_search(problem: Problem, states: list[State], breadth: int = 1, pace: Pace | None = None) -> Result:
     """Refine the starts side by side, dropping the worse ones from level to level."""
+    if len(states) == 1 and not pace and (state := refine_at_once(problem, states[0])):
+        return Result(problem, state, score(problem, state))
     settings, either_side = problem.search.settings, False
     survivors = iter(settings.starts[1:])
     for level, finder in enumerate(problem.search.finders, 1):
@@ -124,7 +127,8 @@ def resolve_handedness(result: Result) -> Result:
     in_doubt = thresholds.least_pointed_at <= result.score < thresholds.sure_of_side
     if not (in_doubt and search.settings.reflect and search.poses.mirror):
         return result
-    other = reflected(result, Pace(result, search.settings.reflection_pace))
+    share = search.settings.reflection_pace
+    other = reflected(result, Pace(result, share) if share else None)
     if other.score == -np.inf:
         return result
     winner = _better(result, other) if search.settings.swap_hands else result
