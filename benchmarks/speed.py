@@ -2,7 +2,8 @@
 
     python benchmarks/speed.py DATA --dlib-python PATH [--keep DIR] [DATASET...]
 
-Each dataset in DATA is a folder with images/, landmarks.csv, boxes.csv and split.json ("pool" and "test" names).
+Each dataset in DATA is a folder with images/, landmarks.csv, boxes.csv, split.json ("pool" and "test" names) and
+perhaps curves.json.
 An error is the mean distance to the true points in % of their box's diagonal, and 20 where no points are given.
 """
 
@@ -19,10 +20,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from datasets import STANDARD, Dataset
 from threadpoolctl import threadpool_limits
 
 import fewmark
-from fewmark.formats.boxes import read_boxes
 from fewmark.image.read import read_image
 
 NO_POINTS_ERROR = 20.0
@@ -72,11 +73,10 @@ def train(pool):
 
 def compare(dataset, ask_dlib, models, labels, rounds):
     """Yields the work, fewmark's result and dlib's, which is None where it has none."""
-    specimens = {one.name: one for one in fewmark.read(dataset / "landmarks.csv", dataset / "images")}
-    split = json.loads((dataset / "split.json").read_text())
-    pool, test = ([specimens[name] for name in names] for names in (split["pool"][:labels], split["test"]))
-    paths, truths, given = [one.image for one in test], [one.points for one in test], read_boxes(dataset / "boxes.csv")
-    boxes, arrays = [given[one.name][0].ravel().tolist() for one in test], [read_image(path).grey for path in paths]
+    pool, test = dataset.pool[:labels], dataset.test
+    paths, truths = [one.image for one in test], [one.points for one in test]
+    boxes = [dataset.boxes[one.name][0].ravel().tolist() for one in test]
+    arrays = [read_image(path).grey for path in paths]
 
     peer = ask_dlib("train", models, [one.image for one in pool], [one.points.tolist() for one in pool])
     seconds, locator = train(pool)
@@ -131,7 +131,7 @@ def summary(results):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("datasets", nargs="*", help="by default, all that have boxes")
+    parser.add_argument("datasets", nargs="*", help="by default, the six standard ones")
     parser.add_argument("--dlib-python", default=sys.executable, metavar="PATH", help="a Python that has dlib")
     parser.add_argument(
         "--keep", type=Path, metavar="DIR", help="keep dlib's models here; a rerun skips their training"
@@ -139,9 +139,6 @@ def main():
     parser.add_argument("--labels", type=int, default=10, help="train on this many images (10)")
     parser.add_argument("--rounds", type=int, default=3, help="time each image this many times (3)")
     asked = parser.parse_intermixed_args()
-    names = asked.datasets or sorted(path.parent.name for path in asked.data.glob("*/boxes.csv"))
-    if not names:
-        parser.error(f"{asked.data} holds no dataset")
     command = [asked.dlib_python, Path(__file__).with_name("dlib_peer.py")]
     one_thread = os.environ | dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     with (
@@ -149,7 +146,7 @@ def main():
         tempfile.TemporaryDirectory() as scratch,
         threadpool_limits(1),
     ):
-        datasets = [asked.data / name for name in names]
+        datasets = [Dataset(asked.data / name) for name in asked.datasets or STANDARD]
         report(datasets, partial(ask, peer), asked.keep or Path(scratch), asked.labels, asked.rounds)
 
 
