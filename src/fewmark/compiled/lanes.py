@@ -69,20 +69,21 @@ def prefetch(typing: Any, array: Any, at: Any) -> Any:
 
 
 @intrinsic
-def neighbours(typing: Any, array: Any, indices: Any) -> Any:
-    """array.flat[indices] and array.flat[indices + 1] of float32, with one read for each pair."""
+def neighbours(typing: Any, array: Any, indices: Any, shift: Any) -> Any:
+    """array.flat[indices + shift] of float32, and the values that follow them, with one read for each pair."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         pair = ir.DoubleType()
         pairs = ir.VectorType(pair, LANES)(ir.Undefined)
         for lane in map(_INDEX, range(LANES)):
-            address = _address(context, builder, array, values[0], builder.extract_element(values[1], lane), pair)
+            at = builder.add(builder.zext(builder.extract_element(values[1], lane), values[2].type), values[2])
+            address = _address(context, builder, array, values[0], at, pair)
             pairs = builder.insert_element(pairs, builder.load(address, align=1), lane)
         both = builder.bitcast(pairs, ir.VectorType(ir.FloatType(), 2 * LANES))
         parts = [_picked(builder, both, both, first, 2) for first in (0, 1)]
         return context.make_tuple(builder, signature.return_type, parts)
 
-    return types.UniTuple(_Vector(types.float32), 2)(array, indices), emit
+    return types.UniTuple(_Vector(types.float32), 2)(array, indices, types.intp), emit
 
 
 @intrinsic

@@ -110,8 +110,9 @@ class Gradients(Extractor):
     @cached_property
     def at_centres(self) -> tuple[Any, ...]:
         """What `correlating.describe` takes after the level and the patches, to describe their centres."""
-        window = self.window(0, CELL)
-        return *self._layout(window), window.cell_runs, len(self.cells), np.zeros((1, 1), int)
+        window, extents = self.window(0, CELL), np.abs(self.cells).max(axis=0)
+        only_cells = window._replace(runs=_runs(CELL * (self.cells + extents) @ window.strides, CELL))
+        return *self._layout(only_cells), _runs(np.arange(len(self.cells)), 1), len(self.cells), np.zeros((1, 1), int)
 
     def _layout(self, window: Window) -> tuple[Any, ...]:
         return *window[:4], self.directions, self.brightness

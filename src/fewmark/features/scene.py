@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cached_property
+from itertools import product
+from operator import mul
 from os import PathLike
-from typing import Any, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 
@@ -25,8 +27,7 @@ _HASTE = 1.75
 _SQUARE = 1.005
 
 
-@dataclass(frozen=True, eq=False)
-class Grid:
+class Grid(NamedTuple):
     """An image's geometry, without its pixels."""
 
     affine: Array
@@ -38,14 +39,14 @@ class Grid:
 
     @classmethod
     def of(cls, image: Image) -> "Grid":
-        extent = math.hypot(*(size * pitch for size, pitch in zip(image.sizes, image.pitches)))
-        return cls(image.affine, image.to_index, np.array(image.sizes), extent)
+        sizes = image.sizes
+        return cls(image.affine, image.to_index, np.array(sizes), math.hypot(*map(mul, sizes, image.pitches)))
 
-    @cached_property
+    @property
     def corners(self) -> Array:
         """(2 ** d, d) the centres of the corner pixels."""
-        indices = np.indices((2,) * len(self.sizes)).reshape(len(self.sizes), -1).T * (self.sizes - 1)
-        return self.points((indices + 0.5) / self.sizes)
+        indices = np.array(list(product(*((0, size - 1) for size in self.sizes.tolist()))))
+        return indices @ self.affine[:-1, :-1].T + self.affine[:-1, -1]
 
     def points(self, fractions: Array) -> Array:
         return (fractions * self.sizes - 0.5) @ self.affine[:-1, :-1].T + self.affine[:-1, -1]

@@ -54,15 +54,15 @@ class Image:
         values = to_bytes(self.pixels)
         return values if values.ndim == 3 else np.dstack([values] * 3)
 
-    @cached_property
+    @property
     def to_index(self) -> Array:
         """(d, d + 1), the inverse of the affine."""
-        return _inverse(tuple(map(tuple, self.affine.tolist())))
+        return self._geometry[0]
 
-    @cached_property
+    @property
     def pitches(self) -> tuple[float, ...]:
         """The size of a pixel along each axis of the grid, in coordinates."""
-        return tuple(math.hypot(*column) for column in self.affine.T[:-1].tolist())
+        return self._geometry[1]
 
     @property
     def corners(self) -> Array:
@@ -78,8 +78,13 @@ class Image:
         """(..., d) coordinates to fractional indices in x, y[, z] order."""
         return (points - self.affine[:-1, -1]) @ self.to_index[:, :-1].T
 
+    @property
+    def _geometry(self) -> tuple[Array, tuple[float, ...]]:
+        return _geometry(np.asarray(self.affine, float).tobytes(), len(self.affine))
+
 
 @lru_cache(maxsize=16)
-def _inverse(affine: tuple[tuple[float, ...], ...]) -> Array:
+def _geometry(stored: bytes, size: int) -> tuple[Array, tuple[float, ...]]:
     """Nearly all pictures have the same affine, and inverting it would be felt in a fast search."""
-    return np.linalg.inv(affine)[:-1]
+    affine = np.frombuffer(stored).reshape(size, size)
+    return np.linalg.inv(affine)[:-1], tuple(math.hypot(*column) for column in affine.T[:-1].tolist())

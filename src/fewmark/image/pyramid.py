@@ -39,10 +39,9 @@ class Pyramid:
 
         A hasty pyramid reads only one row of each block, or one in eight.
         """
-        to_index, pitches = image.to_index, image.pitches
-        sizes = image.sizes
+        pitches, sizes = image.pitches, image.sizes
         factors = [min(_power_below(finest * _SHARPNESS / pitch), size) for pitch, size in zip(pitches, sizes)]
-        start, counts = _blocks(to_index, bounds, sizes, factors)
+        start, counts = _blocks(image.to_index, bounds, sizes, factors)
         solid = image.grey.reshape(-1, *image.grey.shape[-2:])
         skip = math.gcd(factors[1], 8) if hasty else 1
         pixels = block_means(solid, (*start, 0)[:3], (*factors, 1)[:3], (*counts, 1)[:3], skip)
@@ -51,14 +50,15 @@ class Pyramid:
         deviation = deviation or float(pixels.std(dtype=float))  # a speck can escape the samples
         widest = _SHARPNESS + 2 * min(max(roughness / deviation - _NOISY, 0), 0.4) if deviation else _SHARPNESS
         gain = min(_CONTRAST / deviation, 1e37) if deviation else 0.0
-        return cls([_regridded(Level(pixels, to_index, gain, pitches), origin, factors)], widest)
+        return cls([_regridded(image, pixels, gain, origin, factors)], widest)
 
     def level(self, step: float) -> Level:
         """The level that suits samples `step` apart."""
+        widest = step * self._widest / 2
         for level in self._levels:
-            if 2 * min(level.pitches) > step * self._widest:
+            if min(level.pitches) > widest:
                 return level
-        while 2 * min(level.pitches) <= step * self._widest and level.pixels.size > 2:
+        while min(level.pitches) <= widest and level.pixels.size > 2:
             level = _coarser(level)
             self._levels.append(level)
         return level
@@ -71,7 +71,7 @@ class Pyramid:
             ones = [1] * len(level.pitches)
             start, counts = _blocks(level.to_index, bounds, level.pixels.shape[::-1], ones, margin)
             window = [slice(first, first + count) for first, count in zip(start, counts)] + [slice(None)]
-            kept.append(_regridded(level._replace(pixels=level.pixels[tuple(window[2::-1])].copy()), start, ones))
+            kept.append(_regridded(level, level.pixels[tuple(window[2::-1])].copy(), level.gain, start, ones))
         return Pyramid(kept, self._widest)
 
 
@@ -88,19 +88,22 @@ def _blocks(
     low, high = bounds.tolist()
     start, counts = [], []
     for (*row, offset), size, factor in zip(to_index.tolist(), sizes, factors):
-        least = offset + sum(min(weight * a, weight * b) for weight, a, b in zip(row, low, high))
-        most = offset + sum(max(weight * a, weight * b) for weight, a, b in zip(row, low, high))
+        least = most = offset
+        for weight, a, b in zip(row, low, high):
+            least, most = least + weight * (a if weight > 0 else b), most + weight * (b if weight > 0 else a)
         first = min(max(math.floor((least - margin) / factor), 0), size // factor - 1)
         start.append(first * factor)
         counts.append(min(max(math.ceil((most + margin + 1) / factor), first + 1), size // factor) - first)
     return start, counts
 
 
-def _regridded(level: Level, start: Sequence[float], factors: Sequence[int]) -> Level:
-    """The level's geometry once its pixels have been replaced by blocks of `factors` from `start`."""
+def _regridded(
+    level: Level | Image, pixels: Array, gain: float, start: Sequence[float], factors: Sequence[int]
+) -> Level:
+    """The level whose `pixels` are another's blocks of `factors` from `start`."""
     to_index = regridded(level.to_index, tuple(map(float, start)), tuple(factors))
-    pixels = level.pixels if level.pixels.shape[2] > 1 else level.pixels.repeat(2, axis=2)
-    return Level(pixels, to_index, level.gain, tuple(map(mul, level.pitches, factors)))
+    pixels = pixels if pixels.shape[2] > 1 else pixels.repeat(2, axis=2)
+    return Level(pixels, to_index, gain, tuple(map(mul, level.pitches, factors)))
 
 
 def _coarser(level: Level) -> Level:
@@ -108,4 +111,4 @@ def _coarser(level: Level) -> Level:
     longest = 1.5 * min(level.pitches)
     factors = [2 if pitch < longest else 1 for pitch in level.pitches]
     pixels = halved(level.pixels, (*factors, 1)[:3])
-    return _regridded(Level(pixels, level.to_index, level.gain, level.pitches), [0] * len(factors), factors)
+    return _regridded(level, pixels, level.gain, [0] * len(factors), factors)

@@ -46,10 +46,10 @@ def sample_patch(
         if solid:
             slab, z = _index(along_z, grid, at, depth)
             corners += slab * behind
-            near = _bilinear(pixels, corners, down, x, y)
-            grey = near + z * (_bilinear(pixels, corners + behind, down, x, y) - near)
+            near = _bilinear(pixels, corners, 0, down, x, y)
+            grey = near + z * (_bilinear(pixels, corners, behind, down, x, y) - near)
         else:
-            grey = _bilinear(pixels, corners, down, x, y)
+            grey = _bilinear(pixels, corners, 0, down, x, y)
         store(values, at, grey * gain)
 
 
@@ -76,7 +76,7 @@ def _index(line: Line, grid: Array, at: int, size: int) -> tuple[Lanes, Lanes]:
 
 
 @leaf
-def _bilinear(pixels: Array, corners: Lanes, down: int, x: Lanes, y: Lanes) -> Lanes:
-    (first, second), (third, fourth) = neighbours(pixels, corners), neighbours(pixels, corners + down)
+def _bilinear(pixels: Array, corners: Lanes, slab: int, down: int, x: Lanes, y: Lanes) -> Lanes:
+    (first, second), (third, fourth) = neighbours(pixels, corners, slab), neighbours(pixels, corners, slab + down)
     top, bottom = first + x * (second - first), third + x * (fourth - third)
     return top + y * (bottom - top)
