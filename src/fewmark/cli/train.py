@@ -9,12 +9,11 @@ from fewmark import files
 from fewmark.cli import shape_options, train_options
 from fewmark.cli.compiling import compiling_note
 from fewmark.cli.console import Force, note, progress_bars
-from fewmark.cli.labelled import YUp, read_labelled
+from fewmark.cli.labelled import YUp, read_labelled, unlabelled_images
 from fewmark.errors import FewmarkError
 from fewmark.wording import counted
 
 if TYPE_CHECKING:
-    from fewmark.data.specimen import Specimen
     from fewmark.locator import Locator
 
 _FIT_FOR_USE = 0.5
@@ -81,7 +80,7 @@ def command(
             pretrained=pretrained,
             mirror=mirror,
             tolerance=tolerance,
-            unlabelled=_unlabelled(images, specimens),
+            unlabelled=unlabelled_images(images, specimens),
             jobs=jobs,
             progress=progress,
             **options,
@@ -91,15 +90,6 @@ def command(
     for message in locator.notes:
         note(message)
     print(_summary(locator, output))
-
-
-def _unlabelled(images: Path | None, specimens: list["Specimen"]) -> list[Path]:
-    from fewmark.data.matching import find_images
-    from fewmark.locator.training import FEW
-
-    few = len(specimens) <= FEW and specimens[0].points.shape[1] == 2
-    labelled = {specimen.image.resolve() for specimen in specimens if specimen.image}
-    return [path for _, path in find_images(images) if path.resolve() not in labelled] if images and few else []
 
 
 def _summary(locator: "Locator", output: Path) -> str:

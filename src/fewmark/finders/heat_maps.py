@@ -7,10 +7,11 @@ close-up sees one object, turned and scaled into the model's frame.
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import maximum_filter
+from scipy.ndimage import affine_transform, maximum_filter
 
 from fewmark.arrays import Array
 from fewmark.compiled import kernel
@@ -39,7 +40,7 @@ class ViewSettings:
     shear: float = 0.06
     shift: float = 0.035
     """Their standard deviations: in radians, in log size, of each entry of the frame, and in diagonals."""
-    sharpness: float = 11.0
+    sharpness: float = 12.5
     """A place's likelihood is exp(sharpness x response)."""
     trust: float = 10.0
     """The window makes a clear peak seem no clearer than a vague one, so its precision is multiplied by this."""
@@ -59,7 +60,7 @@ class HeatMapSettings:
         windows=(0.15, 0.1, 0.08),
     )
     close_up: ViewSettings = ViewSettings()
-    first_look: ViewSettings = ViewSettings(sharpness=14.0, trust=1.3, windows=(0.3, 0.2, 0.12, 0.07, 0.04))
+    first_look: ViewSettings = ViewSettings(sharpness=17.0, trust=1.3, windows=(0.3, 0.2, 0.12, 0.07, 0.04))
     """How the close-up is read first: widely, and with so little trust that the model chooses among rival peaks."""
     tokens: int = 484
     """In a close-up."""
@@ -75,6 +76,8 @@ _MOST_TILES = 4
 """Along an image in which the object may be too small for one overview."""
 _SAME_FRAME, _SAME_CENTRE = 0.12, 2.0
 """A close-up is not taken again if it would turn or grow by less than the first, and move by fewer tokens."""
+_OVERVIEW_SHARE = 0.35
+"""Of a close-up's maps."""
 _PLAY = 0.05
 """Diagonals: how far a landmark may lie from where the mean shape has it, at little cost to a candidate."""
 
@@ -149,6 +152,19 @@ class Maps(NamedTuple):
     values: Array
     """(k, rows, columns), evenly over the view."""
 
+    @property
+    def affine(self) -> Array:
+        """(3, 3) from a row and a column into the image."""
+        sizes = np.array(self.values.shape[1:])
+        linear = (self.view.frame * (2 * self.view.reach + 1))[:, ::-1] / sizes
+        return np.vstack([np.column_stack([linear, self.view.centre - linear @ (sizes - 1) / 2]), [0, 0, 1]])
+
+    def blend(self, other: "Maps", share: float) -> None:
+        """Mix in those of another view, of the first few of the same landmarks."""
+        across = np.linalg.solve(other.affine, self.affine)
+        for own, theirs in zip(self.values, other.values):
+            own += share * (affine_transform(theirs, across, output_shape=own.shape, order=1) - own)
+
 
 @dataclass(frozen=True, eq=False)
 class CloseUp:
@@ -157,6 +173,8 @@ class CloseUp:
     frame: Array
     reach: Array
     """The view, in the model's frame."""
+    overview: "Overview"
+    """Its maps are blended in: they do not depend on the pose, which a part that moves on its own can mislead."""
     passes: int = 1
 
     @property
@@ -168,13 +186,11 @@ class CloseUp:
         return replace(self, reader=reader)
 
     def look(self, scene: Scene, points: Array, pose: Pose) -> Responses:
-        view, made = (
-            View(pose(self.centre), pose.matrix @ self.frame, self.reach),
-            self.reader.made(scene),
-        )
+        view, made = View(pose(self.centre), pose.matrix @ self.frame, self.reach), self.reader.made(scene)
         maps = next((one for one in made if one.view.is_like(view)), None)
         if maps is None:
             made.append(maps := self.reader.maps(scene, view))
+            maps.blend(self.overview.nearest(scene, points, pose), _OVERVIEW_SHARE)
         return self.reader.responses(maps, pose)
 
 
@@ -200,6 +216,10 @@ class Overview(Detector):
         return sorted(found, key=lambda candidate: -candidate.strength)
 
     def look(self, scene: Scene, points: Array, pose: Pose) -> Responses:
+        return self.reader.responses(self.nearest(scene, points, pose), pose)
+
+    def nearest(self, scene: Scene, points: Array, pose: Pose) -> Maps:
+        """The maps that show this object best."""
         size, made = self.reader.size * pose.scale, self.reader.made(scene)
         if not made:
             self._maps(scene, _overviews(scene, np.array([size]), np.array([pose.shift] * 2))[0])
@@ -208,7 +228,7 @@ class Overview(Detector):
             beyond = np.maximum(np.abs(maps.view.offsets(points)) - maps.view.reach - 0.5, 0).mean()
             return abs(math.log(size / maps.view.step / _SPAN)) + beyond
 
-        return self.reader.responses(min(made, key=unsuitability), pose)
+        return min(made, key=unsuitability)
 
     def _maps(self, scene: Scene, view: View) -> Maps:
         made = self.reader.made(scene)
@@ -298,8 +318,8 @@ class Trainer:
 
         return [Overview(reader) for reader in self._readers(settings, view)]
 
-    def close_ups(self, upright: Array) -> list[CloseUp]:
-        """upright: (2, 2) the turn in which the object is usually seen, and in which the network knows it best."""
+    def close_ups(self, upright: Array) -> list[Callable[[Overview], CloseUp]]:
+        """Each awaits its overview. upright: (2, 2) the object's usual turn, in which the network knows it best."""
         settings, rng, size = self.settings.close_up, np.random.default_rng(0), diagonal(self.mean)
         centre, frame, reach = self._framing(upright)
 
@@ -307,7 +327,7 @@ class Trainer:
             matrix = example.pose.matrix @ _jitter(rng, settings)
             return View(example.pose(centre + rng.normal(0, settings.shift * size, 2)), matrix @ frame, reach)
 
-        return [CloseUp(reader, centre, frame, reach) for reader in self._readers(settings, view)]
+        return [partial(CloseUp, reader, centre, frame, reach) for reader in self._readers(settings, view)]
 
     def _framing(self, upright: Array) -> View:
         """Round the mean and wherever landmarks have strayed. A slim object that lies aslant is straightened."""

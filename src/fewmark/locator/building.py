@@ -68,7 +68,8 @@ def with_network(searches: list[Search], data: TrainingSet, choices: Choices, ru
     views = run([partial(trainer.close_ups, shipped.pose_prior.turn), partial(trainer.overviews, shipped.poses.mirror)])
     weights = np.outer(NETWORK.weights, np.ones(len(data.model.mean)))
     led = []
-    for one, close_up, overview in zip(searches, *views):
+    for one, beside, overview in zip(searches, *views):
+        close_up = beside(overview)
         guides = overview, close_up.read_as(NETWORK.heat_maps.first_look), close_up
         led.append(
             Search(NETWORK, one.model, one.poses, overview, (*guides, *one.finders), weights, guides=len(guides))

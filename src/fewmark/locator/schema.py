@@ -172,7 +172,7 @@ _FINDERS = {
     "profiles": Record(ProfileFinder, _PROFILES),
     "surface": Record(surface.SurfaceFinder, {"skin": _SKIN, "stages": Many(_SURFACE_STAGE), "passes": WHOLE}),
     "overview": _OVERVIEW,
-    "close-up": Record(CloseUp, {"reader": _READER, **_VIEW}),
+    "close-up": Record(CloseUp, {"reader": _READER, **_VIEW, "overview": _OVERVIEW}),
 }
 _TEMPLATE = Record(Template, {"extractor": _GRADIENTS, "step": NUMBER, "filter": _singles("1 filter")})
 _SCAN = Record(TemplateDetector, {"template": _TEMPLATE, "surroundings": Maybe(_TEMPLATE)})
