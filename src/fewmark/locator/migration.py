@@ -35,7 +35,6 @@ def from_format_1(content: Any) -> dict[str, Any]:
         "finders": finders,
         "weights": np.outer(searcher["schedule"]["weights"][: len(finders)], np.ones(count)),
         "looseness": 1.0,
-        "loose_levels": 0,
         "guides": 0,
     }
     return old | {

@@ -206,7 +206,7 @@ _SEARCH = Record(
         ),
         "detector": OneOf(_DETECTORS),
         "finders": Many(OneOf(_FINDERS)),
-        **{"weights": Numbers("levels n"), "looseness": NUMBER, "loose_levels": WHOLE, "guides": WHOLE},
+        **{"weights": Numbers("levels n"), "looseness": NUMBER, "guides": WHOLE},
     },
     check=lambda search, sizes: 0 <= search.guides < len(search.finders) == sizes["levels"],
 )

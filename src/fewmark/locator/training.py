@@ -20,7 +20,7 @@ from fewmark.locator.labels import Labels
 from fewmark.locator.locator import Locator, Stage
 from fewmark.locator.misreadings import check_fit
 from fewmark.locator.status import DEFAULT_TOLERANCE, Tolerance
-from fewmark.locator.validation import WORST, Outcome, Validator, holds_several
+from fewmark.locator.validation import HANDFUL, WORST, Outcome, Validator, holds_several
 from fewmark.search.settings import MESHES, PICTURES, VOLUMES, Settings
 from fewmark.shape.options import ShapeOptions
 from fewmark.shape.suspects import find_suspects
@@ -36,7 +36,6 @@ _CLEAR = 0.14
 """Of score."""
 _CLEARLY_WORSE = 1.3
 """The network is the more robust on new images, so it is dropped only if its left-out error is this many times more."""
-_HANDFUL = 4
 Result = TypeVar("Result")
 
 
@@ -160,7 +159,7 @@ def _are_enough(patches: Stage, outcomes: list[Outcome]) -> bool:
     errors, law = np.sort([outcome.error for outcome in outcomes]), patches.search.settings.scores
     clutter = law.chance[0] + law.chance[1] / len(patches.search.model.mean) ** 0.5
     clear = patches.calibration.thresholds.typical > clutter + _CLEAR
-    others = errors[: -1 if len(errors) <= _HANDFUL else None].mean()
+    others = errors[: -1 if len(errors) <= HANDFUL else None].mean()
     precise = others < _PRECISE / 2 or (np.median(errors) < _PRECISE and errors[-1] < WORST)
     steady = (patches.calibration.radii * patches.calibration.across).max() < _WIDE
     return bool(others < _VERY_PRECISE or (clear and precise and steady))

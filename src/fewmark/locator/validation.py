@@ -18,19 +18,22 @@ from fewmark.locator.examples import TrainingSet
 from fewmark.locator.fit import Evidence
 from fewmark.locator.locator import Stage
 from fewmark.search import select
-from fewmark.search.refine import State, answer, conclude, refine
+from fewmark.search.refine import State, conclude
 from fewmark.search.search import Problem, ScoreThresholds, Search
 from fewmark.search.select import Result
 from fewmark.search.settings import RARE, UNUSUAL, USUAL
 
 WORST = 0.2
 """Diagonals: an error counts as this at most. A fit that is further off is on something else."""
+HANDFUL = 4
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
 
 _BOXED = 3
 """Examples that are first searched from a box, to learn what scores to expect."""
 _FACTORS = 3.0 ** np.arange(-3, 4)
 """On the weights of the patches, beside the network."""
+_MOST_CHANGE = (0.8, 1.2)
+"""Of one example's error under a looser prior, so that no single one decides."""
 _POOLING, _TEMPERATURE = 4.0, 0.15
 
 
@@ -59,8 +62,7 @@ class Validator:
         shipped, law, on_boundary = searches[0], searches[0].settings.scores, self.data.on_boundary
         lone = Calibration.lone(on_boundary, law)
         if not (left_out := self._left_out(searches)):
-            looseness, levels = shipped.settings.loosenings[0]
-            return Stage(replace(shipped, looseness=looseness, loose_levels=levels), lone), []
+            return Stage(replace(shipped, looseness=shipped.settings.loosenings[0]), lone), []
         thresholds, mirrored = lone.thresholds, 0.0
         if shipped.settings.reflect:
             boxed, mirrored = self._from_boxes(left_out[:_BOXED], lone.thresholds)
@@ -70,8 +72,7 @@ class Validator:
         outcomes = _changed(outcomes, **learnt)
         if shipped.model.mixture is None:  # a looser mixture would let fits end between its classes
             outcomes = _loosest(outcomes)
-        chosen = outcomes[0].on_target.problem.search
-        learnt |= {"looseness": chosen.looseness, "loose_levels": chosen.loose_levels}
+        learnt["looseness"] = outcomes[0].on_target.problem.search.looseness
         trials = [
             trial(self.data.scheme, one.example, one.result if one.result.found else one.on_target) for one in outcomes
         ]
@@ -183,27 +184,24 @@ def _errors(outcomes: list[Outcome], **changes: Any) -> Array:
 
 def _loosest(outcomes: list[Outcome]) -> list[Outcome]:
     """Under the loosest prior that costs hardly any accuracy, so that differences between specimens survive."""
-    tight, settings = outcomes, outcomes[0].result.problem.search.settings
-    most = settings.loose_allowance * np.nanmean(_errors(tight))
-    for looseness, levels in settings.loosenings:
-        loose = [_loosened(outcome, looseness, levels) for outcome in tight]
-        if np.nanmean(_errors(loose)) > most:
-            break
-        outcomes = loose
+    settings, tight = outcomes[0].result.problem.search.settings, np.nanmean(_errors(outcomes), axis=1)
+    # Of a handful of examples, the left-out models are much poorer than the whole one, and gain more by being loose.
+    for looseness in reversed(settings.loosenings[: 1 if len(outcomes) <= HANDFUL and settings.loose_search else None]):
+        loose = [_loosened(outcome, looseness) for outcome in outcomes]
+        ratios = np.nanmean(_errors(loose), axis=1) / (tight + 1e-12)
+        if np.clip(ratios, *_MOST_CHANGE).mean() <= settings.loose_allowance:
+            return loose
     return outcomes
 
 
-def _loosened(outcome: Outcome, looseness: float, levels: int) -> Outcome:
-    """With the finest levels searched again, from where the one before them left off."""
+def _loosened(outcome: Outcome, looseness: float) -> Outcome:
+    """Searched again, from the mean shape in the pose that was found."""
     example, first, result = outcome
-    search, state = result.problem.search, result.state
-    problem = result.problem._replace(search=replace(search, looseness=looseness, loose_levels=levels))
-    if levels:
-        before = answer(search, state.pose, state.observations[-levels - 1], None)
-        state = State(before.points, before.pose, state.observations[:-levels], state.matches[:-levels])
-    for _ in range(levels):
-        state = refine(problem._replace(scene=example.scene), state)
-    again = result._replace(problem=problem, state=state)
+    search, pose = replace(result.problem.search, looseness=looseness), result.state.pose
+    again = result._replace(problem=result.problem._replace(search=search))
+    if search.settings.loose_search:
+        found = select.beam_search(again.problem._replace(scene=example.scene), [State(pose(search.model.mean), pose)])
+        again = again._replace(state=found.state, score=found.score)
     return Outcome(example, again if first.state is result.state else first, again)
 
 

@@ -30,8 +30,6 @@ class Search:
     """(levels, n) of each finder's observation of each landmark in the answer."""
     looseness: float = 1.0
     """The answer is conditioned under this many times the model's variance, so that it is less drawn to the mean."""
-    loose_levels: int = 0
-    """So many of the finest levels are searched under that prior too."""
     guides: int = 0
     """If any, this many leading finders alone give the score, and what they saw stays in every later conditioning."""
 
@@ -47,6 +45,10 @@ class Search:
     @cached_property
     def loose_classes(self) -> tuple[Gaussian, ...]:
         return tuple(one.widened(self.looseness) for one in self.classes)
+
+    @property
+    def loose_levels(self) -> int:
+        return len(self.finders) * self.settings.loose_search
 
     @cached_property
     def used(self) -> list[int]:

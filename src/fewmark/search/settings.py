@@ -122,9 +122,11 @@ class Settings:
     """Samples: a level is done when a pass moves the points by less."""
     weights: tuple[float, ...] = (0.05, 0.3, 1.0, 1.0)
     """Of each level's observations in the answer."""
-    loosenings: tuple[tuple[float, int], ...] = ((4.0, 2), (40.0, 2))
-    """Values of `Search.looseness` and `loose_levels`, tried in turn. A model of one example takes the first."""
-    loose_allowance: float = 1.025
+    loosenings: tuple[float, ...] = (3.0, 6.0, 12.0)
+    """Values of `Search.looseness` that left-out examples try. A model of one example takes the first."""
+    loose_search: bool = True
+    """Whether every level is searched under that prior. If not, only the answer is drawn from it."""
+    loose_allowance: float = 1.03
     """Of the left-out error under the model's own variance: the most that a looser one may give."""
     regressions: tuple[tuple[int, int, int], ...] = ()
     """In place of the patch detectors: the level, the most landmarks and the most passes of each step."""
@@ -227,7 +229,8 @@ VOLUMES = _with_fast(
         ranges=((USUAL,), (UNUSUAL, RARE)),  # each size of a large volume is then described only once more
         starts=(4, 2),
         weights=(0.5, 1.0, 1.0, 1.0, 1.0),
-        loosenings=((3.0, 0), (30.0, 0)),
+        loosenings=(3.0, 30.0),
+        loose_search=False,
     ),
     starts=(2, 1),
     regressions=((0, 24, 3), (1, 48, 2), (2, 100, 2)),
@@ -280,7 +283,8 @@ NETWORK = replace(
     same_fit=1.0,
     pace=0.7,
     weights=(0.06, 0.3, 0.25, 0.3, 1.0, 1.0, 1.0),
-    loosenings=((3.0, 0), (30.0, 0)),
+    loosenings=(3.0, 30.0),
+    loose_search=False,
     reflect=False,
     misses=1,
     fast=None,
