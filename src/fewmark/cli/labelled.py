@@ -43,7 +43,7 @@ def read_labelled(
 def unlabelled_images(images: Path | None, specimens: list["Specimen"]) -> list[Path]:
     """The folder's other pictures, if the labels are so few that training learns from those too."""
     from fewmark.data.matching import find_images
-    from fewmark.locator.training import FEW
+    from fewmark.locator.locator import FEW
 
     if images is None or len(specimens) > FEW or specimens[0].points.shape[1] != 2:
         return []

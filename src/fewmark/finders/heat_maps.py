@@ -78,6 +78,8 @@ _SAME_FRAME, _SAME_CENTRE = 0.12, 2.0
 """A close-up is not taken again if it would turn or grow by less than the first, and move by fewer tokens."""
 _OVERVIEW_SHARE = 0.35
 """Of a close-up's maps."""
+_ERROR_SHARPNESS, _ERROR_REACH = 20.0, 0.3
+"""With which `expected_errors` reads the maps; the second is in diagonals."""
 _PLAY = 0.05
 """Diagonals: how far a landmark may lie from where the mean shape has it, at little cost to a candidate."""
 
@@ -249,6 +251,21 @@ class Overview(Detector):
         best[:, ((places < region[0] - pitch) | (places > region[1] + pitch)).any(axis=2)] = -1
         peaks = (best == maximum_filter(best, (1, 5, 5))) & (best > 0.4 * best.max())
         return [Candidate(float(best[at]), Pose(matrices[chosen[at]], places[at[1:]])) for at in zip(*peaks.nonzero())]
+
+
+def expected_errors(maps: Responses, points: Array, size: float) -> Array:
+    """(n,) in diagonals of `size`: how far from `points` the maps put their weight. Vague and rival peaks both count.
+
+    Unlike a score, this means the same on any dataset. Landmarks with no map get the mean of the others.
+    """
+    places = (maps.centres[0] - points[maps.indices])[..., None] + maps.frames[0] @ maps.offsets
+    distances = np.linalg.norm(places.astype(np.float32), axis=1) / size
+    logs = _ERROR_SHARPNESS * maps.values - (distances / _ERROR_REACH) ** 2 / 2
+    odds = np.exp(logs - logs.max(axis=1, keepdims=True))
+    own = np.vecdot(odds, np.minimum(distances, _ERROR_REACH)) / odds.sum(axis=1)
+    errors = np.full(len(points), own.mean(), float)
+    errors[maps.indices] = own
+    return errors
 
 
 def _overviews(scene: Scene, sizes: Array, centres: Array) -> list[View]:

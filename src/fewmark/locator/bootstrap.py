@@ -24,6 +24,8 @@ _MEAN_IN_RADII = 0.55
 """A fit's usual mean error, as a share of its mean radius."""
 _LABEL_RADIUS = 0.03
 """Diagonals. The adopted fits' errors partly cancel: what stays is the geometric mean of their radius and this."""
+_GAIN, _POWERS = 0.9, (0.0, 0.0, 0.6)
+"""The share of the network's usual radii that stays, and their `Calibration.powers` from then on."""
 _ELASTIC = 0.5
 """Fits vary less than real shapes do, so the model keeps this share of the elasticity that the labels alone gave."""
 Trainer = Callable[[TrainingSet], tuple[Locator, list[Outcome]]]
@@ -51,15 +53,17 @@ def bootstrapped(
     if check > expected:
         return replace(locator, notes=(*locator.notes, "Learning from the unlabelled images did not help."))
     label_error = float(np.sqrt(_LABEL_RADIUS * np.mean([_radius(fit) for fit, _ in adopted])))
-
-    def tempered(new: Stage, old: Stage) -> Stage:
-        return Stage(new.search, _tempered(new.calibration, old.calibration, label_error))
-
+    patches, network = _tempered(wiser.patches.calibration, locator.patches.calibration, label_error), wiser.network
+    if network and locator.network:
+        # Maps that have learnt from their own fits are sharp even where those were wrong, so the radii stay.
+        radii = _GAIN * np.median([fit.radius / fit.size for fit, _ in fits], axis=0)
+        kept = replace(network.calibration, radii=radii, mean_error=locator.network.calibration.mean_error)
+        network = Stage(network.search, replace(kept, powers=_POWERS))
     return replace(
         locator,
-        patches=tempered(wiser.patches, locator.patches),
+        patches=Stage(wiser.patches.search, patches),
         fast_calibration=_tempered(wiser.fast_calibration, locator.fast_calibration, label_error),
-        network=wiser.network and locator.network and tempered(wiser.network, locator.network),
+        network=network,
         notes=(*locator.notes, f"Also learnt from its own surest fits, in {len(adopted)} of the unlabelled images."),
     )
 

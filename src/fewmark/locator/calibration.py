@@ -31,8 +31,9 @@ _SELDOM_DROP, _SELDOM_STRAIN = 2.1, 1.5
 """Times what four in five left-out fits stay below."""
 _OFTEN_MISSING, _MISSING_DROP = 0.2, 0.4
 """A landmark that this share of the examples lack must show itself: its match may fall by only this share."""
-_USUAL_SHARE, _SHARE_SPREAD = 0.5, 0.4
-"""A fit's mean error over its mean radius: the median, and the deviation of its logarithm."""
+_LAW_WEIGHT = 6
+"""Where spreads mean the same on any dataset, their law counts as this many left-out examples in a radius."""
+_USUAL_DEFORMATION = 0.04
 _VERY_LIKELY = 1.5
 """Deviations. The most doubtful `ok` fit is then within the tolerance 14 times in 15, and the others more often."""
 _LEAST_RADIUS = 5e-4
@@ -46,7 +47,7 @@ class Signs(NamedTuple):
     """What a fit shows of its own quality."""
 
     spreads: Array
-    """(n,) the posterior's standard deviations."""
+    """(n,) the posterior's standard deviations, or `guided_spreads`."""
     matches: Array
     """(n,), NaN where no finder looked."""
     score: float
@@ -100,10 +101,10 @@ class Calibration:
             offset,
             typical / stretch,
             law.lone_most,
-            None,
+            ones * law.spread if law.spread else None,
             typical * ones,
             law.lone_drop * (count / 17) ** 0.12 * ones,
-            _mean_error(np.zeros(0)),
+            _mean_error(np.zeros(0), *law.error_share),
         )
         return cls(thresholds(law, count, 0, typical, 0.0), radii, np.where(on_boundary, _ACROSS, 1.0), *common)
 
@@ -122,12 +123,20 @@ class Calibration:
         )
         usual = _usual(np.where(known, matches, np.nan))
         usual = np.maximum(usual, 0.8 * typical * often_missing)
-        unit = cls(limits, ones, ones, law.powers, 0.0, typical, 1.5, np.median(spreads, 0), usual, ones, 1.0)
-        radii = _covering(distances / [unit.radius(trial.signs) for trial in trials])
+        spreads = np.median(spreads, axis=0)
+        unit = cls(limits, ones, ones, law.powers, 0.0, typical, 1.5, spreads, usual, ones, 1.0)
+        errors, (usual_share, *share_law) = distances / [unit.radius(trial.signs) for trial in trials], law.error_share
         # A few trials can all go wrong, or all right, by chance, so they are drawn towards the law.
-        expected = lone.radius(Signs(ones, typical * ones, typical, 0 * ones)).mean() / max(radii.mean(), _LEAST_RADIUS)
-        few = min(3 / (len(trials) + 1), 1)
-        radii *= expected ** (few**3 if expected < 1 else few**2 * law.caution)
+        if law.spread:
+            lawful = law.spread_radius * spreads
+            radii = lawful * _covering(errors / lawful) ** (len(trials) / (len(trials) + _LAW_WEIGHT))
+            usual_share *= lawful.mean() / radii.mean()
+        else:
+            radii, few = _covering(errors), min(3 / (len(trials) + 1), 1)
+            ratio = lone.radius(Signs(ones, typical * ones, typical, 0 * ones)).mean() / max(
+                radii.mean(), _LEAST_RADIUS
+            )
+            radii *= ratio ** (few**3 if ratio < 1 else few**2 * law.caution)
         seldom = _seldom(
             np.where(known, [unit.drops(trial.signs) for trial in trials], np.nan), _SELDOM_DROP, _LEAST_DROP
         )
@@ -138,7 +147,11 @@ class Calibration:
             known, [own.radius(trial.signs) * own.counted(trial.signs.score) for trial in trials], np.nan
         )
         shares = np.nansum(across, axis=1) / (np.nansum(counted, axis=1) + 1e-12)
-        return replace(own, mean_error=_mean_error(shares), strain=_seldom(strains, _SELDOM_STRAIN, _LEAST_STRAIN))
+        return replace(
+            own,
+            mean_error=_mean_error(shares, usual_share, *share_law),
+            strain=_seldom(strains, _SELDOM_STRAIN, _LEAST_STRAIN),
+        )
 
     def radius(self, signs: Signs) -> Array:
         """(n,) the distance within which nine in ten true positions lie."""
@@ -181,7 +194,7 @@ def thresholds(law: ScoreLaw, count: int, trials: int, typical: float, mirrored:
     else:
         least, sure_of_side, margin = background, 1e9, 2.5 * margin
     convincing = max(share * typical, least + margin)
-    further = max((least + convincing) / 2, background + law.further)
+    further = max((least + convincing) / 2, background + law.further_margin)
     return ScoreThresholds(typical, convincing, sure_of_side, least, law.pointed_at * least, further)
 
 
@@ -191,11 +204,20 @@ def chance(law: ScoreLaw, count: int) -> float:
     return min(max(base + rise / count**0.5, least), most)
 
 
-def _mean_error(shares: Array) -> float:
+def guided_spreads(vagueness: Array, deviations: Array, deformation: float) -> Array:
+    """(n,) about the mean error of each landmark of a fit that the network led. The powers were fitted across datasets.
+
+    vagueness: what its maps expect. deviations: the posterior's. deformation: the mean distance from the mean shape.
+    """
+    own = vagueness**0.65 * (deviations / deviations.mean()) ** 0.25
+    return own * (vagueness.mean() * (deformation / _USUAL_DEFORMATION + 0.05)) ** 0.35
+
+
+def _mean_error(shares: Array, usual: float, deviation: float, pooling: float) -> float:
     """A bound on (m,) mean errors over mean radii. They are log-normal, and drawn towards the usual ones."""
-    logs, count = np.log(shares.clip(0.1)), len(shares)
-    middle = (logs.sum() + _POOLING * np.log(_USUAL_SHARE)) / (count + _POOLING)
-    variance = (np.sum((logs - middle) ** 2) + _POOLING * _SHARE_SPREAD**2) / (count + _POOLING)
+    logs, count = np.log(shares.clip(usual / 5, usual * 4)), len(shares)
+    middle = (logs.sum() + pooling * np.log(usual)) / (count + pooling)
+    variance = (np.sum((logs - middle) ** 2) + pooling * deviation**2) / (count + pooling)
     return float(np.exp(middle + _VERY_LIKELY * np.sqrt(variance * (1 + 1 / (count + 2)))))
 
 

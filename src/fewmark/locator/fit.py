@@ -12,10 +12,12 @@ from fewmark.arrays import Array
 from fewmark.data.scheme import Scheme
 from fewmark.data.specimen import Source, Specimen, Status
 from fewmark.features.scene import Grid
+from fewmark.finders.heat_maps import expected_errors
+from fewmark.finders.peaks import Responses
 from fewmark.finders.protocol import Observation
 from fewmark.geometry.pose import Pose
 from fewmark.locator import status
-from fewmark.locator.calibration import Calibration, Signs
+from fewmark.locator.calibration import Calibration, Signs, guided_spreads
 from fewmark.search.refine import Footing, conclude
 from fewmark.search.select import Result
 from fewmark.shape.condition import Gaussian, Posterior, update
@@ -42,26 +44,31 @@ class Evidence(NamedTuple):
     size: float
     """The diagonal of the mean shape; times a pose's scale, that of the object."""
     footing: Footing | None = None
+    vagueness: Array | None = None
+    """(n,) in diagonals: the errors that the network's maps lead one to expect."""
 
     @classmethod
     def of(cls, result: Result) -> tuple["Evidence", Posterior]:
         search, state = result.problem.search, result.state
         seen, posterior = conclude(search, state, result.problem.pins)
         matches, grid = state.matches[: search.guides or None], result.problem.scene.grid
-        size = search.pose_prior.size
-        return cls(
-            seen, matches, result.score, result.either_side, grid, search.model.gaussian, size, state.footing
-        ), posterior
+        size, prior, vagueness = search.pose_prior.size, search.model.gaussian, None
+        if isinstance(state.guide, Responses):
+            vagueness = expected_errors(state.guide, posterior.points, size * posterior.pose.scale)
+        evidence = cls(seen, matches, result.score, result.either_side, grid, prior, size, state.footing, vagueness)
+        return evidence, posterior
 
     def signs(self, posterior: Posterior, covariances: Array) -> Signs:
         levels, points, size = np.array(self.matches), posterior.points, self.size * posterior.pose.scale
         seen = ~np.isnan(levels)
         matches = np.where(seen, levels, 0).sum(axis=0) / np.where(seen.any(axis=0), seen.sum(axis=0), np.nan)
-        # Rounding can leave a pinned point's variance just below zero.
-        spreads = np.sqrt(covariances.trace(axis1=1, axis2=2).clip(0)) / size
+        spreads = _deviations(covariances) / size
+        if self.vagueness is not None:
+            deformation = np.linalg.norm(points - posterior.pose(self.prior.mean), axis=1).mean() / size
+            spreads = guided_spreads(self.vagueness, spreads, deformation)
         slack = np.tile(np.eye(points.shape[1]) / (_SLACK * size) ** 2, (len(points), 1, 1))
         strains = np.linalg.norm(update(self.prior, posterior.pose, points, slack).points - points, axis=1) / size
-        return Signs(np.maximum(spreads, 1e-9), matches, self.score, strains)
+        return Signs(spreads, matches, self.score, strains)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -200,7 +207,7 @@ class Fit:
         dimensions = self.guess.shape[1]
         deviations = self.radius * np.sqrt(dimensions / scipy.special.chdtri(dimensions, 0.1))
         stretch = np.ones(dimensions) if self.stretch is None else self.stretch
-        return np.outer(deviations / (self._signs.spreads * self.size), 1 / stretch)
+        return np.outer(deviations / _deviations(self._covariances), 1 / stretch)
 
     @cached_property
     def _doubts(self) -> dict[str, Array]:
@@ -226,3 +233,8 @@ class Fit:
         grid = self.evidence.grid
         leeway = np.outer(self.calibration.across < 1, 1 / grid.sizes + 0.03 * self.size / grid.extent)
         return (np.abs(grid.fractions(self.posterior.points) - 0.5) - leeway).max(axis=1) > 0.5 + _EDGE
+
+
+def _deviations(covariances: Array) -> Array:
+    """(n,). Rounding can leave a pinned point's variance just below zero."""
+    return np.sqrt(covariances.trace(axis1=1, axis2=2).clip(1e-18))

@@ -28,9 +28,13 @@ from fewmark.shape.model import ShapeModel
 
 Pins = Mapping[Any, ArrayLike]
 
+FEW = 2
+"""With no more labels than this, left-out searches cannot tell whether patches are enough."""
 _DEFAULT = Tolerance.parse(DEFAULT_TOLERANCE)
 _PRECISE = 0.02
 """Diagonals: where patches reach this mean radius, the network has nothing to add."""
+_USABLE = 0.12
+"""The same, for a user who has asked for speed."""
 _PATCHES_CAUTION = 1.7
 """Patches are the more easily fooled, so their fit replaces the network's only with radii this many times smaller."""
 _THICKNESS = 0.55
@@ -174,13 +178,10 @@ class Locator:
         stages = Stage(fast, self.fast_calibration) if fast else None, self.patches, self.network
         return {stage.search.settings.stage: stage for stage in stages if stage}
 
-    def settles(self, result: select.Result) -> bool:
+    def settles(self, result: select.Result, fast: bool = False) -> bool:
         """Whether a stage's result needs no costlier search."""
-        return (
-            result.found
-            and result.score >= self._floors[result.problem.search.settings.stage]
-            and not result.either_side
-        )
+        floor = self._floors[result.problem.search.settings.stage, fast]
+        return result.found and result.score >= floor and not result.either_side
 
     def fit_of(self, result: select.Result, stretch: Array | None = None) -> Fit:
         """The answer that a search's result stands for."""
@@ -208,10 +209,10 @@ class Locator:
         """What the first stage to settle the matter finds. `find` also says whether it has missed nothing."""
         tried = {}
         for name, (search, calibration) in self.stages.items():
-            if (fast or name != "fast") and self._floors[name] < math.inf:
+            if (fast or name != "fast") and self._floors[name, fast] < math.inf:
                 results, complete = find(Problem(search, calibration.thresholds, scene, box, pins))
                 tried[name] = results
-                if complete and self.settles(results[0]):
+                if complete and self.settles(results[0], fast):
                     break
         if "network" in tried and "patches" in tried and results[0].found:
             own, other = (self.fit_of(tried[name][0]) for name in ("network", "patches"))
@@ -223,11 +224,13 @@ class Locator:
         return results
 
     @cached_property
-    def _floors(self) -> dict[str, float]:
-        """The score below which each stage leaves an image to the network."""
+    def _floors(self) -> dict[tuple[str, bool], float]:
+        """The score below which each stage leaves an image to the network, in a thorough search and in a fast one."""
+        precise = {False: _PRECISE, True: _PRECISE if self.examples <= FEW else _USABLE}
         return {
-            name: stage.calibration.score_for(_PRECISE) if self.network and stage is not self.network else -math.inf
+            (name, fast): stage.calibration.score_for(radius) if self.network and name != "network" else -math.inf
             for name, stage in self.stages.items()
+            for fast, radius in precise.items()
         }
 
     def _tolerance(self, result: select.Result, size: float) -> float:

@@ -17,7 +17,7 @@ from fewmark.locator.bootstrap import bootstrapped
 from fewmark.locator.building import FINDERS, Choices, build_searches, with_network
 from fewmark.locator.examples import TrainingSet
 from fewmark.locator.labels import Labels
-from fewmark.locator.locator import Locator, Stage
+from fewmark.locator.locator import FEW, Locator, Stage
 from fewmark.locator.misreadings import check_fit
 from fewmark.locator.status import DEFAULT_TOLERANCE, Tolerance
 from fewmark.locator.validation import HANDFUL, WORST, Outcome, Validator, holds_several
@@ -26,8 +26,6 @@ from fewmark.shape.options import ShapeOptions
 from fewmark.shape.suspects import find_suspects
 from fewmark.workers import Progress, in_threads
 
-FEW = 2
-"""With no more labels than this, left-out searches cannot tell whether patches are enough."""
 _PRECISE, _VERY_PRECISE = 0.0235, 0.006
 """Diagonals: left-out errors of the patches that leave the network little to gain."""
 _WIDE = 0.1
@@ -99,10 +97,8 @@ class _Training:
         data = TrainingSet.of(labels.scheme, scenes, shapes, mirrored, labels.folds(), self.settings, options)
         locator = self._trained(data, pretrained)[0]
         if len(shapes) <= FEW and self.settings is PICTURES and self.choices.finder == "patch":
-            each, again = (
-                partial(self._each, "Trying unlabelled images"),
-                partial(self._trained, pretrained=locator.pretrained),
-            )
+            each = partial(self._each, "Trying unlabelled images")
+            again = partial(self._trained, pretrained=locator.pretrained)
             locator = bootstrapped(locator, data, unlabelled, self.choices.mix, each, again)
         doubts = [one.describe(names[one.index], labels.scheme.names) for one in suspects]
         named = tuple(dict.fromkeys(names[one.index] for one in suspects))

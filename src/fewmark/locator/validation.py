@@ -186,7 +186,7 @@ def _loosest(outcomes: list[Outcome]) -> list[Outcome]:
     """Under the loosest prior that costs hardly any accuracy, so that differences between specimens survive."""
     settings, tight = outcomes[0].result.problem.search.settings, np.nanmean(_errors(outcomes), axis=1)
     # Of a handful of examples, the left-out models are much poorer than the whole one, and gain more by being loose.
-    for looseness in reversed(settings.loosenings[: 1 if len(outcomes) <= HANDFUL and settings.loose_search else None]):
+    for looseness in reversed(settings.loosenings[: 1 if len(outcomes) <= HANDFUL and settings.loosest else None]):
         loose = [_loosened(outcome, looseness) for outcome in outcomes]
         ratios = np.nanmean(_errors(loose), axis=1) / (tight + 1e-12)
         if np.clip(ratios, *_MOST_CHANGE).mean() <= settings.loose_allowance:
@@ -199,7 +199,7 @@ def _loosened(outcome: Outcome, looseness: float) -> Outcome:
     example, first, result = outcome
     search, pose = replace(result.problem.search, looseness=looseness), result.state.pose
     again = result._replace(problem=result.problem._replace(search=search))
-    if search.settings.loose_search:
+    if search.settings.loosest:
         found = select.beam_search(again.problem._replace(scene=example.scene), [State(pose(search.model.mean), pose)])
         again = again._replace(state=found.state, score=found.score)
     return Outcome(example, again if first.state is result.state else first, again)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fewmark.arrays import Array
 from fewmark.compiled import kernel, leaf
-from fewmark.finders.protocol import Observation, fused
+from fewmark.finders.protocol import Observation, Sight, fused
 from fewmark.geometry.pose import Pose
 from fewmark.search.search import Problem, Search
 from fewmark.shape.classes import likeliest
@@ -35,13 +35,15 @@ class State(NamedTuple):
     matches: tuple[Array, ...] = ()
     posterior: Posterior | None = None
     footing: Footing | None = None
+    guide: Sight | None = None
+    """What the last of the search's guides saw."""
 
 
 def refine(problem: Problem, state: State) -> State:
     """Search at the next resolution until the points stop moving."""
     search, level, points, pose = problem.search, len(state.observations), state.points, state.pose
     finder = search.finders[level]
-    classes = search.loose_classes if len(search.finders) - level <= search.loose_levels else search.classes
+    classes = search.level_classes[level]
     guides = _weighted(search, state.observations, range(search.guides)) if 0 < search.guides <= level else []
     for remaining in reversed(range(finder.passes)):
         before, sight = points, finder.look(problem.scene, points, pose)
@@ -52,7 +54,9 @@ def refine(problem: Problem, state: State) -> State:
             points, pose = posterior.points, posterior.pose
         if remaining and rms_distance(points, before) < search.settings.converged * finder.step * pose.scale:
             break
-    return State(points, pose, (*state.observations, seen), (*state.matches, sight.matches(points)), posterior)
+    guide = sight if level < search.guides else state.guide
+    observations, matches = (*state.observations, seen), (*state.matches, sight.matches(points))
+    return State(points, pose, observations, matches, posterior, guide=guide)
 
 
 def conclude(search: Search, state: State, pins: Array | None = None) -> tuple[Observation, Posterior]:

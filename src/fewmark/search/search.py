@@ -46,9 +46,11 @@ class Search:
     def loose_classes(self) -> tuple[Gaussian, ...]:
         return tuple(one.widened(self.looseness) for one in self.classes)
 
-    @property
-    def loose_levels(self) -> int:
-        return len(self.finders) * self.settings.loose_search
+    @cached_property
+    def level_classes(self) -> tuple[tuple[Gaussian, ...], ...]:
+        """Those under which each level is searched."""
+        factors = [min(self.looseness, most) for most in self.settings.loosest] + [1.0] * len(self.finders)
+        return tuple(tuple(one.widened(factor) for one in self.classes) for factor in factors[: len(self.finders)])
 
     @cached_property
     def used(self) -> list[int]:

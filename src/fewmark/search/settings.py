@@ -6,6 +6,7 @@ is how `benchmarks/ablation.py` measures each.
 
 import math
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -61,6 +62,13 @@ class ScoreLaw:
     """See `Calibration`; in models of one example and of more."""
     lone_drop: float = 0.9
     """Of that score: how much worse than the others one of 17 landmarks may then match; one of many, a bit more."""
+    spread: float | None = None
+    """Diagonals: the spread that goes with `lone_radius`, where spreads mean the same on any dataset."""
+    spread_radius: float = 2.5
+    """Then, in spreads: the radius in a model of more examples, whose maps are sharper."""
+    error_share: tuple[float, float, float] = (0.5, 0.4, 4)
+    """A fit's mean error over its mean radius: the median, the deviation of its logarithm, and for how many left-out
+    examples those count."""
     caution: float = 0.0
     """From 0 to 1: how far a few left-out errors that are below that law are doubted."""
     chance: tuple[float, float, float, float] = (0.21, 0.6, 0.28, 0.4)
@@ -73,7 +81,7 @@ class ScoreLaw:
     """Of that least score: enough where a box or a start says that there is something."""
     convincing: tuple[float, float] = (0.75, 0.04)
     """A score of a x typical, and b above the least, ends the search."""
-    further: float = 0.04
+    further_margin: float = 0.04
     """How far above both chance and the least any specimen but an image's best must score."""
 
 
@@ -122,10 +130,10 @@ class Settings:
     """Samples: a level is done when a pass moves the points by less."""
     weights: tuple[float, ...] = (0.05, 0.3, 1.0, 1.0)
     """Of each level's observations in the answer."""
-    loosenings: tuple[float, ...] = (3.0, 6.0, 12.0)
+    loosenings: tuple[float, ...] = (3.0, 12.0)
     """Values of `Search.looseness` that left-out examples try. A model of one example takes the first."""
-    loose_search: bool = True
-    """Whether every level is searched under that prior. If not, only the answer is drawn from it."""
+    loosest: tuple[float, ...] = (3.0, 3.0, math.inf, math.inf)
+    """The most of it under which each level is searched; 1 for any further. Clutter draws a loose coarse level away."""
     loose_allowance: float = 1.03
     """Of the left-out error under the model's own variance: the most that a looser one may give."""
     regressions: tuple[tuple[int, int, int], ...] = ()
@@ -162,26 +170,30 @@ class Settings:
         return RARE in self.ranges[-1]
 
 
-def _with_fast(settings: Settings, **own: object) -> Settings:
+def _with_fast(settings: Settings, **own: Any) -> Settings:
     """The fast search keeps to the usual poses, and hands over to the thorough one if they are not convincing."""
-    scores = ScoreLaw(
-        lone_typical=0.315,
-        lone_most=1.0,
-        chance_growth=-0.08,
-        least=(0.0, 0.74, 0.8),  # a leaf that lies end for end scores up to 0.72, in a box too
-        pointed_at=1.0,
-        convincing=(0.0, 0.0),
+    fast = replace(
+        settings,
+        stage="fast",
+        scores=ScoreLaw(
+            lone_typical=0.315,
+            lone_most=1.0,
+            chance_growth=-0.08,
+            least=(0.0, 0.74, 0.8),  # a leaf that lies end for end scores up to 0.72, in a box too
+            pointed_at=1.0,
+            convincing=(0.0, 0.0),
+        ),
+        ranges=((USUAL,),),
+        at_once=0.75,
+        retry=True,
+        box_margin=0.2,
+        hasty=True,
+        class_starts=False,
+        reflection_pace=0.0,  # a regressor's early steps do not tell how it will end
+        swap_hands=False,
+        close_call=0.1,
+        **own,
     )
-    shared = {
-        "ranges": ((USUAL,),),
-        "at_once": 0.75,
-        "retry": True,
-        "box_margin": 0.2,
-        "hasty": True,
-        "class_starts": False,
-        "reflection_pace": 0.0,  # a regressor's early steps do not tell how it will end
-    }
-    fast = replace(settings, stage="fast", scores=scores, swap_hands=False, close_call=0.1, **shared, **own)  # type: ignore[arg-type]
     return replace(settings, fast=fast)
 
 
@@ -230,7 +242,7 @@ VOLUMES = _with_fast(
         starts=(4, 2),
         weights=(0.5, 1.0, 1.0, 1.0, 1.0),
         loosenings=(3.0, 30.0),
-        loose_search=False,
+        loosest=(),
     ),
     starts=(2, 1),
     regressions=((0, 24, 3), (1, 48, 2), (2, 100, 2)),
@@ -262,16 +274,16 @@ NETWORK = replace(
     name="network",
     stage="network",
     scores=ScoreLaw(
-        lone_radius=0.06,
-        lone_most=1.8,
-        lone_powers=(0.6, 1.1, 0.6),
-        powers=(0.75, 0.9, 0.5),
+        lone_radius=0.066,
+        spread=0.04,
+        lone_powers=(0.0, 0.0, 1.0),
+        powers=(0.0, 0.0, 1.0),
         lone_drop=0.75,
-        caution=0.7,
+        error_share=(0.37, 0.4, 20),
         chance=(0.11, 0.13, 0.135, 0.18),
         chance_growth=0.11,
-        least=(0.0, 0.38, math.inf),
-        further=0.12,
+        least=(0.16, 0.28, math.inf),
+        further_margin=0.12,
     ),
     ranges=((USUAL, UNUSUAL, RARE),),
     at_once=0.0,
@@ -284,7 +296,7 @@ NETWORK = replace(
     pace=0.7,
     weights=(0.06, 0.3, 0.25, 0.3, 1.0, 1.0, 1.0),
     loosenings=(3.0, 30.0),
-    loose_search=False,
+    loosest=(),
     reflect=False,
     misses=1,
     fast=None,
