@@ -130,10 +130,11 @@ class Settings:
     """Samples: a level is done when a pass moves the points by less."""
     weights: tuple[float, ...] = (0.05, 0.3, 1.0, 1.0)
     """Of each level's observations in the answer."""
-    loosenings: tuple[float, ...] = (3.0, 12.0)
+    loosenings: tuple[float, ...] = (4.0, 40.0)
     """Values of `Search.looseness` that left-out examples try. A model of one example takes the first."""
-    loosest: tuple[float, ...] = (3.0, 3.0, math.inf, math.inf)
-    """The most of it under which each level is searched; 1 for any further. Clutter draws a loose coarse level away."""
+    loosest: tuple[float, ...] = (3.0, 1.0, math.inf, math.inf)
+    """The most of it under which each level is searched; 1 for any further. The first must reach a part that has moved
+    far, and the second drops what clutter drew away."""
     loose_allowance: float = 1.03
     """Of the left-out error under the model's own variance: the most that a looser one may give."""
     regressions: tuple[tuple[int, int, int], ...] = ()
