@@ -37,7 +37,8 @@ def cluttered(seed):
 CASES = {
     "several starts": ({"starts": (1,)}, [16, 107]),
     "more after a wide scan": ({"breadth": 1}, [37, 138]),
-    "the mirror image": ({"reflect": False}, [318]),
+    "the mirror image": ({"reflect": False}, [72, 159, 285, 318]),
+    "beginning again at the size found": ({"regrowth": np.inf}, [1]),
     "widening": ({"ranges": ((USUAL,),)}, [1, 6, 7]),
 }
 

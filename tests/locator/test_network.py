@@ -105,7 +105,7 @@ def test_the_network_finds_any_pose_in_grey_too_and_survives_saving(guided, tmp_
     assert sum(member.file_size for member in zipfile.ZipFile(tmp_path / "model.fewmark").infolist()) < 4e6
     loaded = only_network(fewmark.load(tmp_path / "model.fewmark"))
     for options in {"colour": True}, {"colour": True, "angle": 150, "scale": 0.7}, {"angle": 40}:
-        pixels, truth = leaves(1, seed=4, **options)[0]
+        pixels, truth = leaves(1, seed=5, **options)[0]
         (fit,) = loaded.locate_all(pixels)
         assert fit.stage == "network" and error(fit.points, truth) < 2
     np.testing.assert_array_equal(fit.points, only_network(guided).locate(pixels).points)

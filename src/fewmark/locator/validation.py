@@ -18,7 +18,7 @@ from fewmark.locator.examples import TrainingSet
 from fewmark.locator.fit import Evidence
 from fewmark.locator.locator import Stage
 from fewmark.search import select
-from fewmark.search.refine import State, conclude
+from fewmark.search.refine import conclude
 from fewmark.search.search import Problem, ScoreThresholds, Search
 from fewmark.search.select import Result
 from fewmark.search.settings import RARE, UNUSUAL, USUAL
@@ -96,7 +96,9 @@ class Validator:
         """Also how convincing the wrong hand can look."""
         results = [_from_box(*pair, lone) for pair in left_out]
         trials = [trial(self.data.scheme, example, result) for (_, example), result in zip(left_out, results)]
-        mirrored = [select.reflected(result).score for result in results[:_BOXED] if result.problem.search.poses.mirror]
+        mirrored = [
+            select.afresh(result, True).score for result in results[:_BOXED] if result.problem.search.poses.mirror
+        ]
         return trials, float(np.median(mirrored or [0]))
 
 
@@ -197,10 +199,10 @@ def _loosest(outcomes: list[Outcome]) -> list[Outcome]:
 def _loosened(outcome: Outcome, looseness: float) -> Outcome:
     """Searched again, from the mean shape in the pose that was found."""
     example, first, result = outcome
-    search, pose = replace(result.problem.search, looseness=looseness), result.state.pose
+    search = replace(result.problem.search, looseness=looseness)
     again = result._replace(problem=result.problem._replace(search=search))
     if search.settings.loosest:
-        found = select.beam_search(again.problem._replace(scene=example.scene), [State(pose(search.model.mean), pose)])
+        found = select.afresh(again._replace(problem=again.problem._replace(scene=example.scene)))
         again = again._replace(state=found.state, score=found.score)
     return Outcome(example, again if first.state is result.state else first, again)
 

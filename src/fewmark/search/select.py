@@ -1,5 +1,6 @@
 """Choosing among rival fits: the best one in an image, its hand, and any further specimens."""
 
+import math
 from collections.abc import Iterator
 from itertools import compress, islice
 from typing import NamedTuple
@@ -114,11 +115,11 @@ def beam_search(problem: Problem, states: list[State], breadth: int = 1, pace: P
     return Result(problem, state, score(problem, state), either_side)
 
 
-def reflected(result: Result, pace: Pace | None = None) -> Result:
-    """The fit of the other hand to the same object."""
+def afresh(result: Result, mirrored: bool = False, pace: Pace | None = None) -> Result:
+    """Another fit to the same object, from the mean shape in the pose that was found or in its mirror image."""
     search, pose = result.problem.search, result.state.pose
-    flipped = Pose(pose.matrix @ search.pose_prior.reflection, pose.shift)
-    return beam_search(result.problem, [State(flipped(search.model.mean), flipped)], pace=pace)
+    pose = Pose(pose.matrix @ search.pose_prior.reflection, pose.shift) if mirrored else pose
+    return beam_search(result.problem, [State(pose(search.model.mean), pose)], pace=pace)
 
 
 def resolve_handedness(result: Result) -> Result:
@@ -128,7 +129,7 @@ def resolve_handedness(result: Result) -> Result:
     if not (in_doubt and search.settings.reflect and search.poses.mirror):
         return result
     share = search.settings.reflection_pace
-    other = reflected(result, Pace(result, share) if share else None)
+    other = afresh(result, True, Pace(result, share) if share else None)
     if other.score == -np.inf:
         return result
     winner = _better(result, other) if search.settings.swap_hands else result
@@ -168,7 +169,10 @@ def _widening(problem: Problem) -> Iterator[tuple[Result, Attempt]]:
     settings, remaining = problem.search.settings, attempts(problem)
 
     def searched(attempt: Attempt, breadth: int = 1) -> Result:
-        result = beam_search(attempt.problem, starts(*attempt[:3], breadth=breadth), breadth)
+        first = starts(*attempt[:3], breadth=breadth)
+        result = beam_search(attempt.problem, first, breadth)
+        if min(abs(math.log(result.state.pose.scale / one.pose.scale)) for one in first) > settings.regrowth:
+            result = max(result, afresh(result), key=lambda one: one.score)
         if settings.retry and not _is_convincing(result, attempt.range):
             return max(result, beam_search(attempt.problem, [State(*result.state[:2])]), key=lambda one: one.score)
         return result

@@ -106,6 +106,8 @@ class Settings:
     """A score that spares the scan, if a fit from the expected pose reaches it. With 0, that is not tried first."""
     retry: bool = False
     """Whether a fit that is not convincing goes on once more. Regressors may just not have arrived."""
+    regrowth: float = 0.25
+    """A fit whose log size is this far from every start's is begun again at that size: a part may have been left."""
     box_margin: float = 0.7
     """Diagonals beyond a box or a start that are read."""
     hasty: bool = False
@@ -187,6 +189,7 @@ def _with_fast(settings: Settings, **own: Any) -> Settings:
         ranges=((USUAL,),),
         at_once=0.75,
         retry=True,
+        regrowth=math.inf,
         box_margin=0.2,
         hasty=True,
         class_starts=False,
