@@ -22,8 +22,8 @@ Made = TypeVar("Made")
 
 _PIXEL = 1.15
 """How many of the finest steps a decoded pixel may be wide."""
-_HASTE = 1.75
-"""How many times wider in a hasty scene. Regressors lose under 1% in accuracy by it."""
+_HASTE = 2.0
+"""How many times wider in a hasty scene. Regressors lose about 1% in accuracy by it."""
 _SQUARE = 1.005
 
 
