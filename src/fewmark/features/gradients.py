@@ -33,6 +33,7 @@ class Window(NamedTuple):
     runs: Array
     """Of the kept samples; see `_runs`."""
     cell_runs: Array
+    """Of the cells, among the kept samples."""
     kept_strides: Array
     sliding: tuple[Array, int, Array, Array, int]
     """For `correlating.respond`: the cells in columns, the step down one, the blocks, the spots' runs and count."""
@@ -139,15 +140,15 @@ def _window(cells: Array, reach: Reach, stride: int) -> Window:
     reaches, extents = np.broadcast_to(reach, cells.shape[1]), np.abs(cells).max(axis=0)
     halves = CELL * extents + stride * reaches
     sides = 2 * (halves + BORDER) + 1
-    sides[0] += -sides[0] % stride  # so that the kept samples of every row fall on the same lanes
+    sides[0] += -sides[0] % stride  # so that every other sample of the flat array is every other one of each row
     grid = np.indices(sides[::-1]).reshape(len(sides), -1)[::-1] - (halves + BORDER)[:, None]
     strides, kept_strides, places = _strides(sides), _strides(2 * (halves // stride) + 1), lattice(reaches)
     runs = _runs((stride * lattice(halves // stride) + halves) @ strides, stride)
     apart = CELL // stride
     flat, order = (cells + extents) * apart @ kept_strides, np.lexsort(np.roll(cells, -1, axis=1).T)
-    spots = _runs((places + reaches) @ kept_strides, 1)
-    blocks = spots[(places[spots[:, 1], 1] + reaches[1]) // apart % correlating.BLOCK == 0, 0]
-    sliding = np.column_stack([flat[order], order]), apart * int(kept_strides[1]), blocks, spots, len(places)
+    spots, (x, y) = (places + reaches) @ kept_strides, (places + reaches).T[:2]
+    blocks = spots[(x % LANES == 0) & (y // apart % correlating.BLOCK == 0)]
+    sliding = np.column_stack([flat[order], order]), apart * int(kept_strides[1]), blocks, _runs(spots, 1), len(spots)
     offsets = np.ascontiguousarray(stride * places.T, np.float32)
     return Window(padded_grid(grid), strides, stride, runs, _runs(flat, apart), kept_strides, sliding, offsets)
 

@@ -82,18 +82,8 @@ def observe_peaks(
             match += weights[spot] * responses[patch, spot]
         matches[indices[patch]] = match / mass
         _moments(weights, mass, offsets, mean, spread)
-        _report(
-            mean,
-            spread,
-            trust[patch],
-            centres[patch],
-            frames[patch],
-            indices[patch],
-            found,
-            precisions,
-            inverse,
-            dimensions,
-        )
+        frame, own = frames[patch], indices[patch]
+        _report(mean, spread, trust[patch], centres[patch], frame, found[own], precisions[own], inverse, axes)
     return found, precisions, matches
 
 
@@ -112,18 +102,8 @@ def observe_regressions(
         for output in range(1 + dimensions):
             answers[output] = _dot(features[patch, 0], weights[patch, output]) + weights[patch, output, length]
         matches[indices[patch]] = answers[0]
-        _report(
-            answers[1:],
-            noise[patch],
-            1.0,
-            centres[patch],
-            frames[patch],
-            indices[patch],
-            found,
-            precisions,
-            work,
-            dimensions,
-        )
+        frame, own = frames[patch], indices[patch]
+        _report(answers[1:], noise[patch], 1.0, centres[patch], frame, found[own], precisions[own], work, axes)
     return found, precisions, matches
 
 
@@ -174,22 +154,22 @@ def _report(
     trust: float,
     centre: Array,
     frame: Array,
-    landmark: int,
     found: Array,
-    precisions: Array,
+    precision: Array,
     work: Array,
-    dimensions: int,
+    axes: Axes,
 ) -> None:
+    dimensions = len(axes)
     for row in range(dimensions):
-        found[landmark, row] = centre[row]
+        found[row] = centre[row]
         for column in range(dimensions):
-            found[landmark, row] += frame[row, column] * offset[column]
+            found[row] += frame[row, column] * offset[column]
             variance = 0.0
             for left in range(dimensions):
                 for right in range(dimensions):
                     variance += frame[row, left] * spread[left, right] * frame[column, right]
             work[row, column] = variance / trust
-    _invert(work, precisions[landmark], dimensions)
+    _invert(work, precision, dimensions)
 
 
 @leaf

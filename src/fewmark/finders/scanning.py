@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice, product
 from typing import NamedTuple
 
 import numpy as np
@@ -33,10 +34,12 @@ _CANDIDATES, _MOST_CANDIDATES = 30, 20_000
 """For each template that would fit in the image, and in all."""
 _BATCH = 2**19
 """Bytes of spectra that are transformed at once. More would leave the cache, and take twice as long."""
+_TILES = 4
+"""Taken together, so that the template's spectra are fetched from memory once for all of them."""
 
 
-class Responses(NamedTuple):
-    """Of the template on one window of the image, in one or more turns."""
+class _Scanned(NamedTuple):
+    """The template's responses on one window of the image, in one or more turns."""
 
     values: Array
     """(turns, spots)"""
@@ -75,12 +78,12 @@ class Template:
             most = max(most, min(_CANDIDATES * (8 + int(places) // len(self.extractor.cells)), _MOST_CANDIDATES))
             large = places * len(numbers) > _LARGE * self._side ** corners.shape[1]
             own = np.array([matrices[number] for number in numbers])
-            for responses in (self._by_fft if large else self._directly)(scene, own, corners):
-                values, centres, turns = _maxima(*responses[:4], grid.to_index, grid.sizes, _least(highest))
+            for scanned in (self._by_fft if large else self._directly)(scene, own, corners):
+                values, centres, turns = _maxima(*scanned[:4], grid.to_index, grid.sizes, _least(highest))
                 if len(values):
-                    best = np.argsort(-values)[: responses.most]
+                    best = np.argsort(-values)[: scanned.most]
                     highest = max(highest, float(values[best[0]]))
-                    found.append((values[best], centres[best], np.array(numbers)[responses.first_turn + turns[best]]))
+                    found.append((values[best], centres[best], np.array(numbers)[scanned.first_turn + turns[best]]))
         if not found:
             return []
         values, centres, poses = (np.concatenate(part) for part in zip(*found))
@@ -88,7 +91,7 @@ class Template:
         strongest = zip(values[best].tolist(), poses[best].tolist(), centres[best])
         return [Candidate(value, Pose(matrices[pose], centre)) for value, pose, centre in strongest]
 
-    def _directly(self, scene: Scene, matrices: Array, corners: Array) -> Iterator[Responses]:
+    def _directly(self, scene: Scene, matrices: Array, corners: Array) -> Iterator[_Scanned]:
         frames, step = matrices * self.step, self.step * math.hypot(*matrices[0, 0].tolist())
         in_cells = corners @ frames / (step**2 * CELL)
         low, high = in_cells.min(axis=1), in_cells.max(axis=1)
@@ -99,9 +102,9 @@ class Template:
             patch = Patches(centres[turn], frames[turn : turn + 1], step)
             values = self.extractor.respond(scene, patch, reach, self.filter, CELL)
             offsets, most = self.extractor.window(reach, CELL).offsets, 3 + 2 * values.size // len(self.extractor.cells)
-            yield Responses(values, offsets, centres[turn, 0], frames[turn], turn, most)
+            yield _Scanned(values, offsets, centres[turn, 0], frames[turn], turn, most)
 
-    def _by_fft(self, scene: Scene, matrices: Array, corners: Array) -> Iterator[Responses]:
+    def _by_fft(self, scene: Scene, matrices: Array, corners: Array) -> Iterator[_Scanned]:
         """Tile by tile, upright. A circular correlation is right only `_radius` from a tile's edges."""
         dimensions, scale = corners.shape[1], math.hypot(*matrices[0, 0].tolist())
         frame, places = scale * self.step * np.eye(dimensions), np.ptp(corners, axis=0) / (CELL * scale * self.step) + 1
@@ -111,30 +114,31 @@ class Template:
         counts = np.ceil(places / valid).astype(int)
         tiles = np.indices(counts).reshape(dimensions, -1).T - (counts - 1) / 2
         offsets = np.ascontiguousarray(CELL * lattice([reach - self._radius] * dimensions).T, np.float32)
-        values, batch = (
-            np.empty((len(spectra), valid**dimensions), np.float32),
-            1 + _BATCH // (2 * spectra[0][0].nbytes),
-        )
-        for centre in (corners.min(axis=0) + corners.max(axis=0)) / 2 + valid * CELL * tiles @ frame:
-            channels = self.extractor.maps(scene, Patches(centre[None], frame[None], frame[0, 0]), reach)
-            if not channels.any():
-                continue
-            energy = np.einsum("c...,c...->...", channels, channels)
-            tile = scipy.fft.rfftn(np.concatenate([channels, energy[None]]), (side,) * dimensions)
-            for first in range(0, len(spectra), batch):
-                self._correlate(tile, spectra[first : first + batch], valid, values[first : first + batch])
-            yield Responses(values, offsets, centre, frame, 0, 3 + values.size // len(self.extractor.cells) // 4)
+        centres = (corners.min(axis=0) + corners.max(axis=0)) / 2 + valid * CELL * tiles @ frame
+        described, batch = self._tiles(scene, centres, frame, side), 1 + _BATCH // (2 * spectra[0][0].nbytes)
+        while group := list(islice(described, _TILES)):
+            for first, (centre, tile) in product(range(0, len(spectra), batch), group):
+                values = self._correlate(tile, spectra[first : first + batch], valid)
+                yield _Scanned(values, offsets, centre, frame, first, 3 + values.size // len(self.extractor.cells) // 4)
 
-    def _correlate(self, tile: Array, spectra: list[Array], valid: int, out: Array) -> None:
+    def _tiles(self, scene: Scene, centres: Array, frame: Array, side: int) -> Iterator[tuple[Array, Array]]:
+        """The centre of each tile that is not blank, and the spectra of its channels and of their energy."""
+        for centre in centres:
+            channels = self.extractor.maps(scene, Patches(centre[None], frame[None], frame[0, 0]), (side - 1) // 2)
+            if channels.any():
+                energy = np.einsum("c...,c...->...", channels, channels)
+                yield centre, scipy.fft.rfftn(np.concatenate([channels, energy[None]]), (side,) * len(centre))
+
+    def _correlate(self, tile: Array, spectra: list[Array], valid: int) -> Array:
         """From the spectra of a tile and of some turns to the (turns, spots) responses at the tile's `valid` places."""
         products = np.empty((len(spectra), 2 + bool(self.extractor.brightness), *tile.shape[1:]), np.complex64)
-        for own, product in zip(spectra, products):
-            _multiply(*(part.reshape(len(part), -1).view(np.float32) for part in (tile, own, product)))
+        for own, out in zip(spectra, products):
+            _multiply(*(part.reshape(len(part), -1).view(np.float32) for part in (tile, own, out)))
         for axis in range(2, tile.ndim):  # an axis at a time, so that the places that wrap round are left out early
             products = scipy.fft.ifft(products, axis=axis, overwrite_x=True)[(slice(None),) * axis + (slice(valid),)]
         sums = scipy.fft.irfft(products, tile.shape[1])
         rows = sums.reshape(*sums.shape[:2], -1, tile.shape[1])
-        _normalise(rows, len(self.extractor.cells), self.filter[0, -1], out.reshape(len(out), -1, valid))
+        return _normalised(rows, valid, len(self.extractor.cells), self.filter[0, -1]).reshape(len(spectra), -1)
 
     def _spectra(self, turn: Array, side: int) -> Array:
         """(channels + 1, ...) of the filter, and of its cells, as they lie on an upright grid under this turn."""
@@ -144,10 +148,8 @@ class Template:
             weights = self.extractor.turned(self.filter[0, :-1].reshape(-1, len(cells)), turn)
             places, shape = cells @ turn.T, [2 * self._radius + 1] * dimensions
             at = np.floor(places).astype(int)[:, None] + np.indices((4,) * dimensions).reshape(dimensions, -1).T - 1
-            gaps, where = (
-                np.abs(places[:, None] - at),
-                np.ravel_multi_index((at + self._radius).T[::-1], shape).T.ravel(),
-            )
+            gaps = np.abs(places[:, None] - at)
+            where = np.ravel_multi_index((at + self._radius).T[::-1], shape).T.ravel()
             # Cubic interpolation keeps the filter sharp. That of the energy must have no negative weight.
             cubic = np.where(gaps < 1, (1.5 * gaps - 2.5) * gaps**2 + 1, -0.5 * (gaps - 1) * (gaps - 2) ** 2)
             shares = [*(weights[..., None] * cubic.prod(axis=2)), (1 - gaps).clip(0).prod(axis=2)]
@@ -189,8 +191,9 @@ def _multiply(tile: Array, template: Array, products: Array) -> None:
 
 
 @kernel
-def _normalise(sums: Array, cells: int, bias: np.float32, out: Array) -> None:
+def _normalised(sums: Array, valid: int, cells: int, bias: np.float32) -> Array:
     """As a descriptor is scaled. sums: (turns, 2 or 3, rows, side) of the filter, the energy and any grey."""
+    out = np.empty((len(sums), sums.shape[2], valid), np.float32)
     for turn in range(len(out)):
         for row in range(out.shape[1]):
             for at in range(out.shape[2]):
@@ -198,6 +201,7 @@ def _normalise(sums: Array, cells: int, bias: np.float32, out: Array) -> None:
                 if sums.shape[1] == 3:
                     energy -= sums[turn, 2, row, at] ** 2 / np.float32(cells)
                 out[turn, row, at] = sums[turn, 0, row, at] / (np.sqrt(max(energy, np.float32(0))) + SOFTENING) + bias
+    return out
 
 
 @kernel

@@ -32,15 +32,7 @@ class _Cascade:
         steps = [
             (spacings.index(one.step), one.passes, len(one.weights), len(one.placement.indices)) for one in regressors
         ]
-        tables = [
-            (
-                one.placement.indices,
-                *(part[: len(one.weights)] for part in one.placement.bending),
-                one.weights,
-                one.noise,
-            )
-            for one in regressors
-        ]
+        tables = [(one.placement.indices, *one.placement.bending, one.weights, one.noise) for one in regressors]
         self.arguments: tuple[Any, ...] = (
             np.array(steps),
             search.settings.converged * np.array(spacings),
@@ -110,7 +102,10 @@ def _run(
     prior: Any,
     axes: Axes,
 ) -> tuple[Array, Array, Array, Any]:
-    """The last observation, each step's matches, and what `solve` last gave."""
+    """The last observation, each step's matches, and what `solve` last gave.
+
+    steps: (s, 4) each one's level, passes, patches and landmarks. converged: at each level, in the model's frame.
+    """
     matches, (mean, basis, held, variance, scaling) = np.empty((len(steps), len(points))), prior
     for step in range(len(steps)):
         level, passes, count, landmarks = steps[step]
