@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.cluster.hierarchy import DisjointSet
+import scipy
 
 from fewmark.arrays import Array
 from fewmark.data.specimen import Specimen
@@ -44,7 +44,7 @@ def assign_folds(
 
 def _groups(*columns: Sequence[Hashable]) -> list[list[int]]:
     """The rows that are linked by an equal value in any column. None links nothing."""
-    joined = DisjointSet(range(len(columns[0])))
+    joined = scipy.cluster.hierarchy.DisjointSet(range(len(columns[0])))
     for column in columns:
         first: dict[Hashable, int] = {}
         for row, value in enumerate(column):
