@@ -15,6 +15,8 @@ from fewmark.features import weights as weights_file
 from fewmark.features.protocol import Patches, lattice
 from fewmark.features.scene import Pixels, Scene
 from fewmark.finders.heads import Copy, HeadSettings, train_heads
+from fewmark.finders.heat_maps import Maps, View, expected_errors
+from fewmark.finders.peaks import Responses
 from fewmark.geometry.pose import rotation
 
 
@@ -83,6 +85,32 @@ def test_a_head_without_a_fold_has_not_seen_it():
     assert [round(float(head(copies[0].tokens)[0, y, x])) for head in heads] == [1, 0, 1]
 
 
+def test_maps_of_another_view_are_blended_in_where_they_belong():
+    def ramp(view):
+        """Two places to a token, each holding x + 10 y."""
+        rows, columns = (np.arange(4 * reach + 2) / 2 - reach - 0.25 for reach in view.reach[::-1])
+        places = view.centre + np.stack(np.meshgrid(columns, rows), axis=2) @ view.frame.T
+        return Maps(view, (places @ [1, 10])[None])
+
+    near = View(np.array([50.0, 40]), 2 * rotation(0.5) * [-1, 1], np.array([3, 2]))
+    own = Maps(near, np.zeros((2, 10, 14)))
+    own.blend(ramp(View(np.array([45.0, 45]), 7 * np.eye(2), np.array([4, 5]))), 0.25)
+    np.testing.assert_allclose(own.values, [ramp(near).values[0] / 4, np.zeros((10, 14))])
+
+
+def test_the_expected_error_counts_vague_and_rival_peaks():
+    offsets = lattice([60, 60]).T.astype("f")
+
+    def bump(x, deviation):
+        return -((offsets[0] - x) ** 2 + offsets[1] ** 2) / (2 * deviation**2) / 20
+
+    values = np.array([bump(0, 2), bump(0, 6), np.maximum(bump(0, 0.1), bump(40, 0.1))])
+    maps = Responses(values, offsets, np.zeros((3, 2)), np.tile(np.eye(2), (3, 1, 1)), np.arange(3), None, 0, ())
+    errors = 1e4 * expected_errors(maps, np.zeros((4, 2)), 1e4)
+    rayleigh = np.sqrt(np.pi / 2)
+    np.testing.assert_allclose(errors, [2 * rayleigh, 6 * rayleigh, 20, errors[:3].mean()], rtol=0.01)
+
+
 @pytest.fixture(scope="module")
 def guided(weights):
     return fewmark.train(*zip(*leaves(1, seed=3, colour=True)))
@@ -115,6 +143,13 @@ def test_the_network_finds_any_pose_in_grey_too_and_survives_saving(guided, tmp_
 
 def test_an_easy_image_does_not_run_the_network(guided):
     assert guided.pretrained and guided.locate(leaves(1, seed=3, colour=True)[0][0]).stage == "patches"
+
+
+def test_a_fast_search_leaves_the_network_to_models_whose_patches_are_poor(weights, unseen):
+    images, points = zip(*leaves(5, seed=2))
+    rough = np.array(points) + np.random.default_rng(0).normal(0, 4, np.shape(points))
+    locator = fewmark.train(images, rough, pretrained=True)
+    assert locator.locate(unseen[0][0]).stage == "network" != locator.locate(unseen[0][0], fast=True).stage
 
 
 def test_where_patches_are_enough_the_weights_are_not_asked_for(offline):

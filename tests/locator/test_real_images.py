@@ -87,10 +87,11 @@ def test_shoulders_are_not_taken_for_the_mirror_image_of_hips(shared):
     assert fewmark.train(split(shared, "salamanders")[0], pretrained=False).patches.search.poses.mirror
 
 
-def test_a_wing_landmark_that_a_black_box_draws_away_is_not_ok(shared):
+@pytest.mark.parametrize("half", [20, 40])
+def test_a_wing_landmark_that_a_black_box_draws_away_is_not_ok(shared, half):
     pool, test = split(shared, "flywing")
     locator = fewmark.train(pool[:10])
     for landmark, specimen in enumerate(test[:12]):
         pixels, (x, y) = read_image(specimen.image).grey.copy(), specimen.points[landmark].astype(int)
-        pixels[max(y - 40, 0) : y + 40, max(x - 40, 0) : x + 40] = 0
+        pixels[max(y - half, 0) : y + half, max(x - half, 0) : x + half] = 0
         assert locator.locate(pixels).doubtful[landmark]

@@ -103,6 +103,12 @@ def test_a_right_one_is_found_beside_the_labelled_left_one():
     assert all(error(fit.points, truth) < 1 for fit, truth in zip(fits, truths))
 
 
+@pytest.mark.parametrize(("mirrored", "suspects"), [(1, 1), (3, 0)])
+def test_one_mirrored_example_is_a_slip_and_several_are_not(mirrored, suspects):
+    locator = fewmark.train(*zip(*leaves(7 - mirrored, seed=0), *leaves(mirrored, seed=1, mirrored=True)))
+    assert len(locator.suspects) == suspects and "mirror image" in locator.notes[0]
+
+
 def test_mirror_images_can_be_ruled_out():
     locator = fewmark.train(*zip(*leaves(3, seed=2)), mirror=False)
     fit = locator.locate(leaves(1, seed=6, mirrored=True)[0][0])

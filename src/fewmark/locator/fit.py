@@ -88,6 +88,8 @@ class Fit:
     """(2,) from the image's oblong pixels to the square ones in which it was searched."""
     pins: Array | None = None
     """(n, d), NaN where a landmark is free."""
+    surprise: Array | float = 0.0
+    """See `Shades.surprise`."""
 
     @property
     def guess(self) -> Array:
@@ -217,7 +219,7 @@ class Fit:
         doubts = {
             status.BROKEN: 1.5 * ones * (self.evidence.footing.broken if self.evidence.footing else 0),
             status.OUTSIDE: 1.01 * outside,
-            status.HIDDEN: self.calibration.drops(self._signs),
+            status.HIDDEN: np.maximum(self.calibration.drops(self._signs), self.surprise),
             status.SIDE: 1.5 * self.evidence.either_side * ones,
             status.IMPRECISE: self.calibration.mean_error * radii.mean() * ones,
             status.UNCERTAIN: radii / _WIDE,

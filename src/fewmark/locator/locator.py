@@ -19,6 +19,7 @@ from fewmark.geometry.pose import Pose, fit_pose
 from fewmark.locator import arguments, reading
 from fewmark.locator.calibration import Calibration
 from fewmark.locator.fit import Evidence, Fit
+from fewmark.locator.shades import Shades
 from fewmark.locator.status import DEFAULT_TOLERANCE, Tolerance
 from fewmark.search import select
 from fewmark.search.refine import answer
@@ -35,8 +36,6 @@ _PRECISE = 0.02
 """Diagonals: where patches reach this mean radius, the network has nothing to add."""
 _USABLE = 0.12
 """The same, for a user who has asked for speed."""
-_PATCHES_CAUTION = 1.7
-"""Patches are the more easily fooled, so their fit replaces the network's only with radii this many times smaller."""
 _THICKNESS = 0.55
 """Of a region's volume over its surface: a boundary that is this far off, on average, has a Dice of about 0.7."""
 
@@ -65,6 +64,7 @@ class Locator:
     """The images whose labels look wrong."""
     notes: tuple[str, ...] = ()
     """Why they do, and anything else that training has to say."""
+    shades: Shades | None = None
     tolerance: Tolerance = _DEFAULT
     square_pixels: bool = True
     """Whether oblong pixels are made square, as they were for the examples."""
@@ -185,12 +185,12 @@ class Locator:
 
     def fit_of(self, result: select.Result, stretch: Array | None = None) -> Fit:
         """The answer that a search's result stands for."""
-        (evidence, posterior), pins = Evidence.of(result), result.problem.pins
-        tolerance, failed = self._tolerance(result, evidence.size * posterior.pose.scale), not result.found
-        stage = result.problem.search.settings.stage
-        calibration = self.stages[stage].calibration
+        (evidence, posterior), problem = Evidence.of(result), result.problem
+        tolerance, stage = self._tolerance(result, evidence.size * posterior.pose.scale), problem.search.settings.stage
+        calibration, failed = self.stages[stage].calibration, not result.found and problem.pins is None
+        surprise = self.shades.surprise(problem.scene, posterior.points) if self.shades and stage != "fast" else 0.0
         return Fit(
-            self.scheme, evidence, posterior, calibration, stage, tolerance, failed and pins is None, stretch, pins
+            self.scheme, evidence, posterior, calibration, stage, tolerance, failed, stretch, problem.pins, surprise
         )
 
     def _opened(self, image: Any) -> tuple[Scene, Array | None]:
@@ -207,20 +207,11 @@ class Locator:
         pins: Array | None = None,
     ) -> list[select.Result]:
         """What the first stage to settle the matter finds. `find` also says whether it has missed nothing."""
-        tried = {}
         for name, (search, calibration) in self.stages.items():
             if (fast or name != "fast") and self._floors[name, fast] < math.inf:
                 results, complete = find(Problem(search, calibration.thresholds, scene, box, pins))
-                tried[name] = results
                 if complete and self.settles(results[0], fast):
                     break
-        if "network" in tried and "patches" in tried and results[0].found:
-            own, other = (self.fit_of(tried[name][0]) for name in ("network", "patches"))
-            if (
-                other.status == "ok"
-                and _PATCHES_CAUTION * other.radius.mean() / other.size < own.radius.mean() / own.size
-            ):
-                return tried["patches"]
         return results
 
     @cached_property

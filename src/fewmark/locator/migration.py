@@ -41,6 +41,7 @@ def from_format_1(content: Any) -> dict[str, Any]:
         "patches": {"search": search, "calibration": _calibration(old["calibration"], settings.scores)},
         "fast_calibration": _calibration(old["fast_calibration"], (settings.fast or settings).scores),
         "network": None,
+        "shades": None,
         "expected_ok": None,
         "square_pixels": False,
         "tolerance": {"value": 5.0, "unit": "%"},

@@ -22,6 +22,7 @@ from fewmark.finders.scanning import Template
 from fewmark.finders.template import TemplateDetector
 from fewmark.locator.calibration import Calibration
 from fewmark.locator.locator import Locator, Stage
+from fewmark.locator.shades import Shades
 from fewmark.locator.status import Tolerance
 from fewmark.search.meshes import MeshDetector
 from fewmark.search.pose_prior import ExamplePoses
@@ -231,6 +232,13 @@ LOCATOR = Record(
         **{"scheme": _SCHEME, "patches": _STAGE, "fast_calibration": CALIBRATION, "network": Maybe(_STAGE)},
         **{"examples": WHOLE, "expected_error": Maybe(NUMBER), "expected_ok": Maybe(NUMBER)},
         **{"suspects": Many(TEXT), "notes": Many(TEXT), "square_pixels": FLAG},
+        "shades": Maybe(
+            Record(
+                Shades,
+                {"usual": Numbers("n 2"), "spread": Numbers("n 2"), "mix": Maybe(Many(NUMBER))},
+                check=lambda own, _: len(own.mix or "rgb") == 3,
+            )
+        ),
         "tolerance": Record(Tolerance, {"value": NUMBER, "unit": TEXT}),
     },
 )

@@ -18,7 +18,7 @@ REASONS = {
     IMPRECISE: "The landmarks may, on average, be further off than the tolerance.",
     OUTSIDE: "This landmark lies outside the image, and was placed by the shape model.",
     BROKEN: "The mesh lacks the part that this landmark is on, so the shape model placed it; or it is at the break.",
-    HIDDEN: "This landmark matches much worse than usual, or lies far out of line: it may be covered or out of sight.",
+    HIDDEN: "This landmark looks unlike the examples', or lies far out of line: it may be covered or out of sight.",
     UNCERTAIN: "This landmark's radius is several times the tolerance.",
 }
 """Each reason that a row which is not `ok` can have, with its meaning. The first four are about a whole fit."""

@@ -19,6 +19,7 @@ from fewmark.locator.examples import TrainingSet
 from fewmark.locator.labels import Labels
 from fewmark.locator.locator import FEW, Locator, Stage
 from fewmark.locator.misreadings import check_fit
+from fewmark.locator.shades import Shades
 from fewmark.locator.status import DEFAULT_TOLERANCE, Tolerance
 from fewmark.locator.validation import HANDFUL, WORST, Outcome, Validator, holds_several
 from fewmark.search.settings import MESHES, PICTURES, VOLUMES, Settings
@@ -30,6 +31,8 @@ _PRECISE, _VERY_PRECISE = 0.0235, 0.006
 """Diagonals: left-out errors of the patches that leave the network little to gain."""
 _WIDE = 0.1
 """Diagonals: a landmark with such a radius is a part that moves on its own."""
+_BOTH_HANDS = 0.2
+"""If this share of the examples are mirrored, that is no slip: the specimens come in both hands."""
 _CLEAR = 0.14
 """Of score."""
 _CLEARLY_WORSE = 1.3
@@ -100,10 +103,13 @@ class _Training:
             each = partial(self._each, "Trying unlabelled images")
             again = partial(self._trained, pretrained=locator.pretrained)
             locator = bootstrapped(locator, data, unlabelled, self.choices.mix, each, again)
+        if mirrored.sum() >= max(2, _BOTH_HANDS * len(shapes)):
+            suspects = [one for one in suspects if one.kind != "mirrored"]
+            cautions.append(f"{mirrored.sum()} of the {len(shapes)} examples are mirror images of the others.")
         doubts = [one.describe(names[one.index], labels.scheme.names) for one in suspects]
         named = tuple(dict.fromkeys(names[one.index] for one in suspects))
         notes = *labels.notes, *reading.notes(scenes), *cautions, *doubts, *locator.notes
-        return replace(locator, suspects=named, notes=notes)
+        return replace(locator, suspects=named, notes=notes, shades=Shades.of(data.as_seen(None), self.choices.mix))
 
     def _trained(self, data: TrainingSet, pretrained: bool | None) -> tuple[Locator, list[Outcome]]:
         """With what `locate` would have reported for each left-out example."""
