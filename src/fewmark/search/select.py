@@ -18,6 +18,7 @@ from fewmark.search.refine import State, refine, score
 from fewmark.search.search import Problem
 from fewmark.search.settings import EXPECTED, USUAL
 
+_OCTAVE = math.log(2)
 _MOST_COST = 0.1
 """Of a typical score: the most that an unusual pose adds to what a specimen must score."""
 
@@ -44,10 +45,15 @@ class Result(NamedTuple):
 
     def beats(self, least: float) -> bool:
         """Among the many unusual poses chance does better, so they must score more."""
-        thresholds, prior = self.problem.thresholds, self.problem.search.pose_prior
-        if self.score >= thresholds.convincing:
+        problem, pose, search = self.problem, self.state.pose, self.problem.search
+        if self.score >= problem.thresholds.convincing:
             return True
-        return bool(self.score >= least + thresholds.typical * min(prior.costs([self.state.pose])[0], _MOST_COST))
+        cost = min(search.pose_prior.costs([pose])[0], _MOST_COST)
+        if problem.box is None and not problem.placed:
+            cost += search.settings.scores.odd_size * np.abs(np.log(search.poses.scales / pose.scale)).min(
+                initial=_OCTAVE
+            )
+        return bool(self.score >= least + problem.thresholds.typical * cost)
 
 
 class Pace(NamedTuple):

@@ -77,6 +77,8 @@ class ScoreLaw:
     """Background scores rise by up to this with the number of examples; measured on foreign images."""
     least: tuple[float, float, float] = (0.17, 0.32, 0.8)
     """A specimen scores at least a + b x typical, and more than chance, but need not exceed c x typical."""
+    odd_size: float = 0.0
+    """Typical scores that it must add for each log unit from the nearest example's size, up to twice or half that."""
     pointed_at: float = 0.72
     """Of that least score: enough where a box or a start says that there is something."""
     convincing: tuple[float, float] = (0.75, 0.04)
@@ -208,7 +210,7 @@ PICTURES = _with_fast(
     Settings(
         name="pictures",
         gradients=Gradients(ball(3.3, 2), _COMPASS, polarity=0.7),
-        scores=ScoreLaw(powers=(1.2, 1.0, 0.6), caution=0.3),
+        scores=ScoreLaw(powers=(1.2, 1.0, 0.6), caution=0.3, chance_growth=0.11),
     ),
     starts=(3, 3, 2),
     regressions=((0, 11, 1), (0, 13, 1), (1, 16, 1), (1, 22, 1), (2, 48, 1), (3, 48, 1)),
@@ -286,7 +288,8 @@ NETWORK = replace(
         error_share=(0.37, 0.4, 20),
         chance=(0.11, 0.13, 0.135, 0.18),
         chance_growth=0.11,
-        least=(0.16, 0.28, math.inf),
+        least=(0.125, 0.26, math.inf),
+        odd_size=0.5,
         further_margin=0.12,
     ),
     ranges=((USUAL, UNUSUAL, RARE),),
