@@ -1,5 +1,7 @@
 """Synthetic scenes for tests of the search."""
 
+from dataclasses import replace
+
 import numpy as np
 from PIL import Image, ImageDraw
 from scipy.ndimage import affine_transform, gaussian_filter
@@ -62,3 +64,16 @@ def mask_face(rng):
     for line in ([0, 1], [5, 6], [2, 11, 7], [4, 9]):
         draw.line([at[index] for index in line], fill=20, width=10)
     return np.asarray(canvas.reduce(2), "f") + rng.normal(0, 5, (256, 256)), points
+
+
+def without(locator, **changes):
+    """With mechanisms of its search switched off."""
+    search = locator.patches.search
+
+    def changed(settings):
+        poses = {name: value for name, value in changes.items() if hasattr(settings.poses, name)}
+        others = {name: value for name, value in changes.items() if name not in poses}
+        return replace(settings, poses=replace(settings.poses, **poses), **others)
+
+    settings = replace(changed(search.settings), fast=changed(search.settings.fast))
+    return replace(locator, patches=locator.patches._replace(search=replace(search, settings=settings)))

@@ -1,10 +1,8 @@
 """Each mechanism of the search has a case that it alone gets right, or quicker."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
-from scenes import error, leaves, mask_face, rough_box, teeth
+from scenes import error, leaves, mask_face, rough_box, teeth, without
 from scipy.ndimage import gaussian_filter
 
 import fewmark
@@ -12,18 +10,6 @@ from fewmark.demo.leaves import draw_tray
 from fewmark.finders.patch import PatchFinder
 from fewmark.finders.scanning import Template
 from fewmark.search.settings import USUAL
-
-
-def without(locator, **changes):
-    search = locator.patches.search
-
-    def changed(settings):
-        poses = {name: value for name, value in changes.items() if hasattr(settings.poses, name)}
-        others = {name: value for name, value in changes.items() if name not in poses}
-        return replace(settings, poses=replace(settings.poses, **poses), **others)
-
-    settings = replace(changed(search.settings), fast=changed(search.settings.fast))
-    return replace(locator, patches=locator.patches._replace(search=replace(search, settings=settings)))
 
 
 def cluttered(seed):

@@ -2,6 +2,7 @@ import io
 import json
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,10 +16,13 @@ FORMATS = Path(__file__).with_name("formats")
 
 @pytest.mark.parametrize("search", ["thorough", "fast"])
 @pytest.mark.parametrize("name", sorted(path.stem for path in FORMATS.glob("*.fewmark") if path.stem != "early-1"))
-def test_a_model_of_each_released_format_finds_what_it_found(name, search, tmp_path):
+def test_a_model_of_each_released_format_finds_what_it_found(name, search, tmp_path, request):
     """The points and radii are those of the release that wrote it. Never make one again; add more for a new format."""
     with np.load(FORMATS / "expected.npz") as held:
         image, expected = held[f"{name[:-2]}-image"], held[f"{name}-{search}"]
+        image = SimpleNamespace(vertices=image, faces=held["mesh-faces"]) if name.startswith("mesh") else image
+    if name.startswith("network"):
+        request.getfixturevalue("weights")
     fewmark.load(FORMATS / f"{name}.fewmark").save(tmp_path / "again.fewmark")
     fit = fewmark.load(tmp_path / "again.fewmark").locate(image, fast=search == "fast")
     assert error(fit.points, expected[:, :-1]) < 0.5

@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from papers.bodies import body, tips, trained
+from scenes import without
 
 from fewmark import ShapeModel
 from fewmark.density import Mixture
@@ -17,7 +18,10 @@ def experiment(monkeypatch):
 
 def test_a_mixture_keeps_the_search_from_ending_between_the_classes(experiment):
     examples, tests = experiment.scenes(40, 150)
-    plain, mixed = (experiment.search(one, tests, examples) for one in experiment.locators(examples, "patch").values())
+    locators = [*experiment.locators(examples, "patch").values()]
+    locators.append(without(locators[1], class_starts=False))
+    plain, mixed, from_the_mean = (experiment.search(one, tests, examples) for one in locators)
+    assert mixed.right > from_the_mean.right
     assert plain.between >= 0.2
     assert mixed.between <= plain.between / 2
     assert mixed.right > plain.right + 0.1

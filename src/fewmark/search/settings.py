@@ -213,8 +213,8 @@ PICTURES = _with_fast(
         scores=ScoreLaw(powers=(1.2, 1.0, 0.6), caution=0.3, chance_growth=0.11),
     ),
     starts=(3, 3, 2),
-    regressions=((0, 11, 1), (0, 13, 1), (1, 16, 1), (1, 22, 1), (2, 48, 1), (3, 48, 1)),
-    most_patches=110,
+    regressions=((0, 11, 1), (0, 13, 1), (1, 16, 1), (1, 20, 1), (2, 32, 1), (3, 32, 1)),
+    most_patches=100,
     modes=20,
 )
 
