@@ -8,6 +8,7 @@ from sklearn.linear_model import Ridge
 from fewmark.features.gradients import ball
 from fewmark.features.protocol import Extractor, Patches
 from fewmark.features.scene import Pixels, Scene
+from fewmark.finders.protocol import Observation, fused
 from fewmark.finders.ridge import fit_dual_ridge, fit_ridge
 from fewmark.geometry.pose import rotation
 from fewmark.image.grid import Image
@@ -132,3 +133,16 @@ def test_a_noisy_image_is_read_from_a_coarser_level():
     ramp, noise = np.indices((200, 200), "f")[1], np.random.default_rng(0).normal(0, 60, (200, 200)).astype("f")
     pitches = [Pyramid.of(Image(pixels, np.eye(3)), 1).level(3).pitches[0] for pixels in (ramp, ramp + noise)]
     assert pitches == [2, 4]
+
+
+@pytest.mark.parametrize("dimensions", [2, 3])
+def test_fused_observations_are_their_weighted_mean_and_leave_unseen_directions_alone(dimensions):
+    rng = np.random.default_rng(0)
+    points, roots = rng.normal(size=(2, 3, dimensions)), rng.normal(size=(2, 3, dimensions, dimensions))
+    precisions, near = roots @ roots.mT, rng.normal(size=(3, dimensions))
+    points[1, 1], points[:, 2], precisions[:, 1:] = np.nan, np.nan, 0
+    precisions[0, 1, 0, 0] = 5
+    seen = fused(list(map(Observation, points, precisions)), near)
+    mean = np.linalg.solve(precisions[:, 0].sum(axis=0), np.einsum("kde,ke->d", precisions[:, 0], points[:, 0]))
+    np.testing.assert_allclose(seen.points, [mean, [points[0, 1, 0], *near[1, 1:]], near[2]], atol=1e-6)
+    np.testing.assert_allclose(seen.precisions, precisions.sum(axis=0))
