@@ -76,8 +76,8 @@ _MOST_TILES = 4
 """Along an image in which the object may be too small for one overview."""
 _SAME_FRAME, _SAME_CENTRE = 0.12, 2.0
 """A close-up is not taken again if it would turn or grow by less than the first, and move by fewer tokens."""
-_OVERVIEW_SHARE = 0.35
-"""Of a close-up's maps."""
+_OVERVIEW_SHARE, _SHARP_ENOUGH = 0.35, 1.15
+"""Of a close-up's maps, if the overview's tokens are at most so many times wider. A coarser one would blur them."""
 _ERROR_SHARPNESS, _ERROR_REACH = 20.0, 0.3
 """With which `expected_errors` reads the maps; the second is in diagonals."""
 _PLAY = 0.05
@@ -192,7 +192,8 @@ class CloseUp:
         maps = next((one for one in made if one.view.is_like(view)), None)
         if maps is None:
             made.append(maps := self.reader.maps(scene, view))
-            maps.blend(self.overview.nearest(scene, points, pose), _OVERVIEW_SHARE)
+            wide = self.overview.nearest(scene, points, pose)
+            maps.blend(wide, _OVERVIEW_SHARE * min(_SHARP_ENOUGH * view.step / wide.view.step, 1) ** 3)
         return self.reader.responses(maps, pose)
 
 

@@ -24,7 +24,7 @@ _MEAN_IN_RADII = 0.55
 """A fit's usual mean error, as a share of its mean radius."""
 _LABEL_RADIUS = 0.03
 """Diagonals. The adopted fits' errors partly cancel: what stays is the geometric mean of their radius and this."""
-_GAIN, _POWERS = 0.9, (0.0, 0.0, 0.6)
+_GAIN, _POWERS = 0.85, (0.0, 0.0, 0.6)
 """The share of the network's usual radii that stays, and their `Calibration.powers` from then on."""
 _ELASTIC = 0.5
 """Fits vary less than real shapes do, so the model keeps this share of the elasticity that the labels alone gave."""
