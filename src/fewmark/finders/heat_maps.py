@@ -11,7 +11,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from scipy.ndimage import affine_transform, maximum_filter
+import scipy
 
 from fewmark.arrays import Array
 from fewmark.compiled import kernel
@@ -165,7 +165,7 @@ class Maps(NamedTuple):
         """Mix in those of another view, of the first few of the same landmarks."""
         across = np.linalg.solve(other.affine, self.affine)
         for own, theirs in zip(self.values, other.values):
-            own += share * (affine_transform(theirs, across, output_shape=own.shape, order=1) - own)
+            own += share * (scipy.ndimage.affine_transform(theirs, across, output_shape=own.shape, order=1) - own)
 
 
 @dataclass(frozen=True, eq=False)
@@ -243,14 +243,14 @@ class Overview(Detector):
         view, scales = maps.view, np.linalg.norm(matrices[:, 0], axis=1)
         pitch = view.step / 2
         play = 2 * max(round(_PLAY * self.reader.size * np.median(scales) / pitch), 1) + 1
-        values = (maps.values + 2 * maximum_filter(maps.values, (1, play, play))) / 3
+        values = (maps.values + 2 * scipy.ndimage.maximum_filter(maps.values, (1, play, play))) / 3
         shifts = np.rint(self.reader.anchors @ matrices.mT / pitch).astype(np.int64)
         _, turns = np.unique((matrices / scales[:, None, None]).round(3) + 0.0, axis=0, return_inverse=True)
         best, chosen = _star_scores(values, shifts, turns.ravel())
         origin = view.centre - pitch * (np.array(values.shape[:0:-1]) - 1) / 2
         places = origin + pitch * np.indices(best.shape[1:])[::-1].transpose(1, 2, 0)
         best[:, ((places < region[0] - pitch) | (places > region[1] + pitch)).any(axis=2)] = -1
-        peaks = (best == maximum_filter(best, (1, 5, 5))) & (best > 0.4 * best.max())
+        peaks = (best == scipy.ndimage.maximum_filter(best, (1, 5, 5))) & (best > 0.4 * best.max())
         return [Candidate(float(best[at]), Pose(matrices[chosen[at]], places[at[1:]])) for at in zip(*peaks.nonzero())]
 
 

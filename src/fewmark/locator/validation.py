@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.spatial import KDTree
+import scipy
 
 from fewmark.arrays import Array
 from fewmark.data.regions import normals
@@ -126,7 +126,7 @@ def trial(scheme: Scheme, example: Example, result: Result) -> Trial:
     distances = np.where(example.known, np.linalg.norm(found - truth, axis=1), np.nan)
     across, outwards = distances.copy(), normals(scheme, truth)
     if len(boundary := np.flatnonzero(~np.isnan(outwards[:, 0]))) > 1:
-        tree = KDTree(truth[boundary])
+        tree = scipy.spatial.KDTree(truth[boundary])
         gaps, nearest = tree.query(found[boundary])
         normal = np.abs(np.vecdot(found[boundary] - truth[boundary[nearest]], outwards[boundary[nearest]]))
         spacing = tree.query(truth[boundary], [2])[0][nearest, 0]
