@@ -49,8 +49,10 @@ class Search:
     @cached_property
     def level_classes(self) -> tuple[tuple[Gaussian, ...], ...]:
         """Those under which each level is searched."""
-        factors = [min(self.looseness, most) for most in self.settings.loosest] + [1.0] * len(self.finders)
-        return tuple(tuple(one.widened(factor) for one in self.classes) for factor in factors[: len(self.finders)])
+        factors = [min(self.looseness, most) for most in self.settings.loosest]
+        made = {self.looseness: self.loose_classes, 1.0: self.classes}  # each holds a large basis
+        own = [made.get(factor) or tuple(one.widened(factor) for one in self.classes) for factor in factors]
+        return (*own, *[self.classes] * (len(self.finders) - len(own)))
 
     @cached_property
     def used(self) -> list[int]:

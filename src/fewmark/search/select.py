@@ -18,7 +18,7 @@ from fewmark.search.refine import State, refine, score
 from fewmark.search.search import Problem
 from fewmark.search.settings import EXPECTED, USUAL
 
-_OCTAVE = math.log(2)
+_SAME_SIZE = 0.05
 _MOST_COST = 0.1
 """Of a typical score: the most that an unusual pose adds to what a specimen must score."""
 
@@ -50,9 +50,8 @@ class Result(NamedTuple):
             return True
         cost = min(search.pose_prior.costs([pose])[0], _MOST_COST)
         if problem.box is None and not problem.placed:
-            cost += search.settings.scores.odd_size * np.abs(np.log(search.poses.scales / pose.scale)).min(
-                initial=_OCTAVE
-            )
+            gap = np.abs(np.log(search.poses.scales / pose.scale)).min()
+            cost += search.settings.scores.odd_size * np.clip(gap - _SAME_SIZE, 0, math.log(2))
         return bool(self.score >= least + problem.thresholds.typical * cost)
 
 

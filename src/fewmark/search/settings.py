@@ -289,7 +289,7 @@ NETWORK = replace(
         chance=(0.11, 0.13, 0.135, 0.18),
         chance_growth=0.11,
         least=(0.125, 0.26, math.inf),
-        odd_size=0.5,
+        odd_size=0.6,
         further_margin=0.12,
     ),
     ranges=((USUAL, UNUSUAL, RARE),),
