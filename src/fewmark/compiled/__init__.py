@@ -34,11 +34,8 @@ def kernel(function: Function) -> Function:
 
 
 def leaf(function: Function) -> Function:
-    """A small kernel that is compiled into its callers: in a short loop, a call costs as much as the work.
-
-    It may make no array, so that it need not count references to those that it is given.
-    """
-    return _compiled(function, forceinline=True, _nrt=False)
+    """A small kernel that is compiled into its callers: in a short loop, a call costs as much as the work."""
+    return _compiled(function, forceinline=True)
 
 
 def _compiled(function: Function, **options: Any) -> Function:
