@@ -32,7 +32,7 @@ def test_any_pose_is_found(locator, unseen, degrees, scale, mirrored, boxed, fas
 def test_training_may_mix_both_sides():
     images, points = zip(*leaves(3, seed=4), *leaves(2, seed=5, mirrored=True))
     locator = fewmark.train(images, points)
-    assert locator.suspects == ("image 4", "image 5")
+    assert not locator.suspects and "2 of the 5" in locator.notes[0]
     for mirrored in (False, True):
         for pixels, truth in leaves(3, seed=6, mirrored=mirrored):
             fit = locator.locate(pixels)

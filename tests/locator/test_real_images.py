@@ -94,4 +94,5 @@ def test_a_wing_landmark_that_a_black_box_draws_away_is_not_ok(shared, half):
     for landmark, specimen in enumerate(test[:12]):
         pixels, (x, y) = read_image(specimen.image).grey.copy(), specimen.points[landmark].astype(int)
         pixels[max(y - half, 0) : y + half, max(x - half, 0) : x + half] = 0
-        assert locator.locate(pixels).doubtful[landmark]
+        fit = locator.locate(pixels)
+        assert fit.doubtful[landmark] and error(fit.points, specimen.points) < 1

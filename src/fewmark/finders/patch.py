@@ -50,7 +50,7 @@ class PatchSettings:
     """Where that leaves fewer than this, they may lie a cell apart."""
     most_patches: int = 300
 
-    copies: int = 160
+    copies: int = 150
     """Jittered copies of each patch, over all the examples."""
     spots: int = 5
     """Places at which each copy is read."""

@@ -34,8 +34,8 @@ FEW = 2
 _DEFAULT = Tolerance.parse(DEFAULT_TOLERANCE)
 _PRECISE = 0.02
 """Diagonals: where patches reach this mean radius, the network has nothing to add."""
-_USABLE = 0.12
-"""The same, for a user who has asked for speed."""
+_SURE, _USABLE = 0.015, 0.12
+"""The same where left-out searches have found the patches wanting; and for a user who has then asked for speed."""
 _THICKNESS = 0.55
 """Of a region's volume over its surface: a boundary that is this far off, on average, has a Dice of about 0.7."""
 
@@ -189,6 +189,9 @@ class Locator:
         tolerance, stage = self._tolerance(result, evidence.size * posterior.pose.scale), problem.search.settings.stage
         calibration, failed = self.stages[stage].calibration, not result.found and problem.pins is None
         surprise = self.shades.surprise(problem.scene, posterior.points) if self.shades and stage != "fast" else 0.0
+        if np.any(covered := np.greater(surprise, 1)):  # what was seen there is the cover
+            evidence = evidence._replace(seen=evidence.seen.times(~covered))
+            posterior = answer(problem.search, posterior.pose, evidence.seen, problem.pins)
         return Fit(
             self.scheme, evidence, posterior, calibration, stage, tolerance, failed, stretch, problem.pins, surprise
         )
@@ -217,7 +220,7 @@ class Locator:
     @cached_property
     def _floors(self) -> dict[tuple[str, bool], float]:
         """The score below which each stage leaves an image to the network, in a thorough search and in a fast one."""
-        precise = {False: _PRECISE, True: _PRECISE if self.examples <= FEW else _USABLE}
+        precise = {False: _PRECISE, True: _PRECISE} if self.examples <= FEW else {False: _SURE, True: _USABLE}
         return {
             (name, fast): stage.calibration.score_for(radius) if self.network and name != "network" else -math.inf
             for name, stage in self.stages.items()
