@@ -20,8 +20,6 @@ OFF = {
     "Several starts": {"starts": (1,), "breadth": 1},
     "More starts after a wide scan": {"breadth": 1},
     "Widening the scan": {"ranges": ((1,),)},
-    "Asking more of a widened fit": {"sure_when_widened": 0.0},
-    "Beginning again at the size found": {"regrowth": np.inf},
     "Trying the mirror image": {"reflect": False},
     "The surroundings' template": {"context": 0.0},
     "The cost of an unusual turn": {"turn_cost": 0.0},

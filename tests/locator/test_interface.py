@@ -1,4 +1,5 @@
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -68,7 +69,8 @@ def test_samples_agree_with_the_radii_and_move_together(locator, unseen):
     offsets = fit.samples(3000) - fit.points
     assert (np.linalg.norm(offsets, axis=2) <= fit.radius).mean() == pytest.approx(0.9, abs=0.025)
     np.testing.assert_allclose(np.cov(offsets[:, 3].T), fit.covariance[3], atol=0.15 * fit.covariance[3].trace())
-    assert np.corrcoef(offsets[:, :, 0].T)[np.triu_indices(17, 1)].mean() > 0
+    tight = replace(locator, patches=locator.patches._replace(search=replace(locator.patches.search, looseness=1.0)))
+    assert np.corrcoef(tight.locate(unseen[0][0]).samples(30_000)[:, :, 0].T)[np.triu_indices(17, 1)].mean() > 0.002
 
 
 @pytest.fixture

@@ -23,8 +23,7 @@ def cluttered(seed):
 CASES = {
     "several starts": ({"starts": (1,)}, [16, 107]),
     "more after a wide scan": ({"breadth": 1}, [37, 138]),
-    "the mirror image": ({"reflect": False}, [72, 159, 285, 318]),
-    "beginning again at the size found": ({"regrowth": np.inf}, [1]),
+    "the mirror image": ({"reflect": False}, [21, 72, 285, 318]),
     "widening": ({"ranges": ((USUAL,),)}, [1, 6, 7]),
 }
 
@@ -115,13 +114,6 @@ def test_a_box_keeps_a_row_from_slipping():
         for one in (locator, without(locator, box_cost=0.0))
     ]
     assert slips[0] < slips[1]
-
-
-def test_a_middling_fit_in_an_unusual_pose_does_not_end_the_search(locator, count):
-    def scans(one):
-        return count(Template, "scan", lambda: [one.locate(pixels) for pixels, _ in map(cluttered, range(20))])
-
-    assert scans(locator) > scans(without(locator, sure_when_widened=0.0))
 
 
 @pytest.mark.parametrize(("cost", "other"), [("mirror_cost", "turn_cost"), ("turn_cost", "mirror_cost")])

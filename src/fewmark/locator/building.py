@@ -15,7 +15,7 @@ from fewmark.finders import heat_maps, profile
 from fewmark.finders.patch import resolved_levels, train_patch_finder
 from fewmark.finders.protocol import Detector, Finder
 from fewmark.finders.registration import train_volume_detector
-from fewmark.finders.surface_training import train_surface_finder
+from fewmark.finders.surface import train_surface_finder
 from fewmark.finders.template import train_template_detector
 from fewmark.locator.examples import TrainingSet
 from fewmark.search.meshes import train_mesh_detector

@@ -171,17 +171,19 @@ class Calibration:
         ratio = (self.radii.mean() / radius) ** (1 / sum(self.powers[:2]))
         return ratio * self.reference - self.offset if ratio <= self.most else np.inf
 
+    def match_drops(self, matches: Array, score: float) -> Array:
+        """(n,) above 1 where a landmark matches much worse than the others lead one to expect."""
+        typical = self.thresholds.typical
+        return np.fmax(self.matches * score / typical - matches, 0) / (max(typical, score) * self.match_drop)
+
     def drops(self, signs: Signs) -> Array:
-        """(n,) above 1 where a landmark may be covered: it matches much worse than the others lead one to expect.
+        """(n,) above 1 where a landmark may be covered.
 
         The corner of a cover can draw it away and match nearly as well, so its strain counts too.
         """
-        typical = self.thresholds.typical
-        drops = np.nan_to_num(self.matches * signs.score / typical - signs.matches).clip(0) / max(typical, signs.score)
         strains = signs.strains / self.strain
-        return np.hypot(
-            drops / self.match_drop, np.maximum(np.minimum(strains, _MOST_STRAIN), strains / _SELDOM_STRAIN)
-        )
+        strains = np.maximum(np.minimum(strains, _MOST_STRAIN), strains / _SELDOM_STRAIN)
+        return np.hypot(self.match_drops(signs.matches, signs.score), strains)
 
 
 def thresholds(law: ScoreLaw, count: int, trials: int, typical: float, mirrored: float) -> ScoreThresholds:

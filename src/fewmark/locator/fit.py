@@ -58,17 +58,22 @@ class Evidence(NamedTuple):
         evidence = cls(seen, matches, result.score, result.either_side, grid, prior, size, state.footing, vagueness)
         return evidence, posterior
 
+    @property
+    def mean_matches(self) -> Array:
+        """(n,) over the levels that looked at each landmark; NaN if none did."""
+        levels = np.array(self.matches)
+        looks = np.isfinite(levels).sum(axis=0)
+        return np.nansum(levels, axis=0) / np.where(looks, looks, np.nan)
+
     def signs(self, posterior: Posterior, covariances: Array) -> Signs:
-        levels, points, size = np.array(self.matches), posterior.points, self.size * posterior.pose.scale
-        seen = ~np.isnan(levels)
-        matches = np.where(seen, levels, 0).sum(axis=0) / np.where(seen.any(axis=0), seen.sum(axis=0), np.nan)
+        points, size = posterior.points, self.size * posterior.pose.scale
         spreads = _deviations(covariances) / size
         if self.vagueness is not None:
             deformation = np.linalg.norm(points - posterior.pose(self.prior.mean), axis=1).mean() / size
             spreads = guided_spreads(self.vagueness, spreads, deformation)
         slack = np.tile(np.eye(points.shape[1]) / (_SLACK * size) ** 2, (len(points), 1, 1))
         strains = np.linalg.norm(update(self.prior, posterior.pose, points, slack).points - points, axis=1) / size
-        return Signs(spreads, matches, self.score, strains)
+        return Signs(spreads, self.mean_matches, self.score, strains)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -88,8 +93,8 @@ class Fit:
     """(2,) from the image's oblong pixels to the square ones in which it was searched."""
     pins: Array | None = None
     """(n, d), NaN where a landmark is free."""
-    surprise: Array | float = 0.0
-    """See `Shades.surprise`."""
+    cover: Array | None = None
+    """(n,) above 1 where a landmark seemed covered, before the others placed it."""
 
     @property
     def guess(self) -> Array:
@@ -216,10 +221,11 @@ class Fit:
         """For each reason, (n,) values that are above 1 where it holds."""
         across, ones = self.calibration.counted(self.evidence.score), np.ones(len(self._radii))
         radii, outside = self._radii * across / self.tolerance, self._outside()
+        drops = self.calibration.drops(self._signs)
         doubts = {
             status.BROKEN: 1.5 * ones * (self.evidence.footing.broken if self.evidence.footing else 0),
             status.OUTSIDE: 1.01 * outside,
-            status.HIDDEN: np.maximum(self.calibration.drops(self._signs), self.surprise),
+            status.HIDDEN: drops if self.cover is None else np.maximum(drops, self.cover),
             status.SIDE: 1.5 * self.evidence.either_side * ones,
             status.IMPRECISE: self.calibration.mean_error * radii.mean() * ones,
             status.UNCERTAIN: radii / _WIDE,

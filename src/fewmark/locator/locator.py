@@ -36,6 +36,8 @@ _PRECISE = 0.02
 """Diagonals: where patches reach this mean radius, the network has nothing to add."""
 _SURE, _USABLE = 0.015, 0.12
 """The same where left-out searches have found the patches wanting; and for a user who has then asked for speed."""
+_POOR = 0.7
+"""A drop in a match, of that which is seldom reached, from which the fit is searched for covered landmarks."""
 _THICKNESS = 0.55
 """Of a region's volume over its surface: a boundary that is this far off, on average, has a Dice of about 0.7."""
 
@@ -188,13 +190,21 @@ class Locator:
         (evidence, posterior), problem = Evidence.of(result), result.problem
         tolerance, stage = self._tolerance(result, evidence.size * posterior.pose.scale), problem.search.settings.stage
         calibration, failed = self.stages[stage].calibration, not result.found and problem.pins is None
-        surprise = self.shades.surprise(problem.scene, posterior.points) if self.shades and stage != "fast" else 0.0
-        if np.any(covered := np.greater(surprise, 1)):  # what was seen there is the cover
-            evidence = evidence._replace(seen=evidence.seen.times(~covered))
-            posterior = answer(problem.search, posterior.pose, evidence.seen, problem.pins)
-        return Fit(
-            self.scheme, evidence, posterior, calibration, stage, tolerance, failed, stretch, problem.pins, surprise
-        )
+        fit = Fit(self.scheme, evidence, posterior, calibration, stage, tolerance, failed, stretch, problem.pins)
+        return self._bridged(fit, problem, self.shades) if self.shades and stage != "fast" else fit
+
+    def _bridged(self, fit: Fit, problem: Problem, shades: Shades) -> Fit:
+        """What was seen at a covered landmark is the cover, so the others place it. It stays in doubt."""
+        evidence, calibration = fit.evidence, fit.calibration
+        cover = shades.surprise(problem.scene, fit.posterior.points)
+        # Beside the network, a poor match is as often a part that has moved.
+        if fit.stage == "patches" and calibration.match_drops(evidence.mean_matches, evidence.score).max() > _POOR:
+            cover = np.maximum(cover, calibration.drops(evidence.signs(fit.posterior, fit.posterior.covariances)))
+        if not 0 < np.mean(cover > 1) < 0.5:
+            return replace(fit, cover=cover)
+        seen = evidence.seen.times(cover <= 1)
+        posterior = answer(problem.search, fit.pose, seen, fit.pins)
+        return replace(fit, evidence=evidence._replace(seen=seen), posterior=posterior, cover=cover)
 
     def _opened(self, image: Any) -> tuple[Scene, Array | None]:
         self.prepare()

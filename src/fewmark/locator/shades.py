@@ -3,6 +3,7 @@
 Descriptors are blind to brightness, so the corner of a label, a bubble or a black box can pass for a landmark.
 """
 
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -43,7 +44,7 @@ class Shades:
     def surprise(self, scene: Scene, points: Array) -> Array:
         """(n,) above 1 where a landmark is far lighter or darker than usual, and the others are not."""
         gaps = np.linalg.norm((_shades(scene, points, self.mix) - self.usual) / self.spread, axis=1)
-        return gaps / (_SELDOM * max(float(np.median(gaps)), 1))
+        return gaps / (_SELDOM * max(_median(gaps), 1))
 
 
 def _shades(scene: Scene, points: Array, mix: Mix) -> Array:
@@ -51,5 +52,10 @@ def _shades(scene: Scene, points: Array, mix: Mix) -> Array:
     frames = np.tile(step * np.eye(2), (len(points), 1, 1))
     values = sample(scene.pyramid(mix).level(step), np.ascontiguousarray(points), frames, _SPOTS)
     means, deviations = values.mean(axis=1), values.std(axis=1)
-    means -= np.median(means)
-    return np.column_stack([means, deviations]) / (np.median(deviations) + np.median(np.abs(means)) + 1e-6)
+    means -= _median(means)
+    return np.column_stack([means, deviations]) / (_median(deviations) + _median(np.abs(means)) + 1e-6)
+
+
+def _median(values: Array) -> float:
+    """NumPy's takes several times as long on so few values."""
+    return float(statistics.median(values.tolist()))

@@ -16,7 +16,7 @@ from fewmark.search.cascade import refine_at_once
 from fewmark.search.pose_prior import PosePrior
 from fewmark.search.refine import State, refine, score
 from fewmark.search.search import Problem
-from fewmark.search.settings import EXPECTED, USUAL
+from fewmark.search.settings import EXPECTED
 
 _SAME_SIZE = 0.05
 _MOST_COST = 0.1
@@ -163,7 +163,7 @@ def _better(result: Result, rival: Result) -> Result:
 
 def _is_convincing(result: Result, range_: int) -> bool:
     settings, thresholds = result.problem.search.settings, result.problem.thresholds
-    share = {EXPECTED: settings.at_once, USUAL: 0}.get(range_, settings.sure_when_widened)
+    share = settings.at_once if range_ == EXPECTED else 0.0
     # A start that the coarsest level could not mend may still please the finer ones. Regressors score before they move.
     weakest = min(result.score, score(*result[:2], 1)) if range_ == EXPECTED and not settings.retry else result.score
     return weakest >= max(thresholds.convincing, share * thresholds.typical)
@@ -174,10 +174,7 @@ def _widening(problem: Problem) -> Iterator[tuple[Result, Attempt]]:
     settings, remaining = problem.search.settings, attempts(problem)
 
     def searched(attempt: Attempt, breadth: int = 1) -> Result:
-        first = starts(*attempt[:3], breadth=breadth)
-        result = beam_search(attempt.problem, first, breadth)
-        if min(abs(math.log(result.state.pose.scale / one.pose.scale)) for one in first) > settings.regrowth:
-            result = max(result, afresh(result), key=lambda one: one.score)
+        result = beam_search(attempt.problem, starts(*attempt[:3], breadth=breadth), breadth)
         if settings.retry and not _is_convincing(result, attempt.range):
             return max(result, beam_search(attempt.problem, [State(*result.state[:2])]), key=lambda one: one.score)
         return result
@@ -202,7 +199,7 @@ def _widening(problem: Problem) -> Iterator[tuple[Result, Attempt]]:
 def _in_any_pose(result: Result) -> Result:
     """A long bone matches fairly well end for end, so anything short of a usual score is challenged."""
     problem, search = result.problem, result.problem.search
-    sure = max(problem.thresholds.sure_of_side, search.settings.sure_when_widened * problem.thresholds.typical)
+    sure = max(problem.thresholds.sure_of_side, search.settings.sure_of_pose * problem.thresholds.typical)
     wanted = search.settings.exhaustive and result.score < sure
     if not (poses := search.detector.poses(problem.scene, search.poses.mirror) if wanted else []):
         return result

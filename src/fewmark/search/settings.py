@@ -108,8 +108,6 @@ class Settings:
     """A score that spares the scan, if a fit from the expected pose reaches it. With 0, that is not tried first."""
     retry: bool = False
     """Whether a fit that is not convincing goes on once more. Regressors may just not have arrived."""
-    regrowth: float = 0.25
-    """A fit whose log size is this far from every start's is begun again at that size: a part may have been left."""
     box_margin: float = 0.7
     """Diagonals beyond a box or a start that are read."""
     hasty: bool = False
@@ -147,8 +145,8 @@ class Settings:
     """Those steps end before the one that would describe more patches than this, in all."""
     modes: int | None = None
     """Condition on only this many modes."""
-    sure_when_widened: float = 0.9
-    """Once the usual poses have failed, a middling match is often the right object at the wrong size."""
+    sure_of_pose: float = 0.9
+    """Below this score, a volume is also searched in the poses that its edges suggest."""
 
     reflect: bool = True
     """Whether a fit is also tried as its own mirror image, as which a nearly symmetric object can match well."""
@@ -191,7 +189,6 @@ def _with_fast(settings: Settings, **own: Any) -> Settings:
         ranges=((USUAL,),),
         at_once=0.75,
         retry=True,
-        regrowth=math.inf,
         box_margin=0.2,
         hasty=True,
         class_starts=False,
