@@ -37,10 +37,8 @@ class Dino(Extractor):
     length = _WIDTH * len(_BLOCKS)
 
     def describe(self, scene: Scene, patches: Patches, offsets: Array) -> Array:
-        reach, places = (
-            np.abs(offsets).max(axis=(0, 1)),
-            np.broadcast_to(offsets, (len(patches[0]), *offsets.shape[1:])),
-        )
+        reach = np.abs(offsets).max(axis=(0, 1))
+        places = np.broadcast_to(offsets, (len(patches.centres), *offsets.shape[1:]))
         tokens = (network().tokens(self._crop(scene, *patch, 2 * reach + 1)) for patch in zip(*patches[:2]))
         return np.stack([own[tuple((at + reach).T[::-1])] for own, at in zip(tokens, places)])
 

@@ -45,10 +45,8 @@ def pins(given: Mapping[Any, ArrayLike] | None, scheme: Scheme, dimensions: int)
     """(n, d), NaN where a landmark is free; None if all are."""
     if not given:
         return None
-    points, rows = (
-        np.full((len(scheme.names), dimensions), np.nan),
-        {name: row for row, name in enumerate(scheme.names)},
-    )
+    points = np.full((len(scheme.names), dimensions), np.nan)
+    rows = {name: row for row, name in enumerate(scheme.names)}
     for name, place in given.items():
         if str(name) not in rows:
             raise FewmarkError(f"There is no landmark {name!r} to pin. The names begin {', '.join(scheme.names[:5])}.")

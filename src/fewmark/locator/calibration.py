@@ -2,7 +2,7 @@
 
 A radius is the landmark's usual error, times powers of how the whole fit's score, the landmark's own match and the
 spread of its posterior compare with their usual values. It is scaled so that the left-out errors fall within it.
-Lengths are in diagonals.
+Where the network leads, its heat maps give the spread, and that alone sets the radius. Lengths are in diagonals.
 """
 
 from collections.abc import Sequence
@@ -34,6 +34,7 @@ _OFTEN_MISSING, _MISSING_DROP = 0.2, 0.4
 _LAW_WEIGHT = 6
 """Where spreads mean the same on any dataset, their law counts as this many left-out examples in a radius."""
 _USUAL_DEFORMATION = 0.04
+"""A fit's mean distance from the mean shape. Objects that vary more are found less closely than their maps suggest."""
 _VERY_LIKELY = 1.5
 """Deviations. The most doubtful `ok` fit is then within the tolerance 14 times in 15, and the others more often."""
 _LEAST_RADIUS = 5e-4
@@ -117,41 +118,31 @@ class Calibration:
         distances, across = (np.array(part) for part in list(zip(*trials))[:2])
         spreads, matches, scores, strains = (np.array(part) for part in zip(*(trial.signs for trial in trials)))
         typical, known, ones = max(float(np.median(scores)), 0.05), ~np.isnan(distances), np.ones(count)
-        limits, often_missing = (
-            thresholds(law, count, len(trials), typical, mirrored),
-            known.mean(0) <= 1 - _OFTEN_MISSING,
-        )
-        usual = _usual(np.where(known, matches, np.nan))
-        usual = np.maximum(usual, 0.8 * typical * often_missing)
-        spreads = np.median(spreads, axis=0)
+        limits, spreads = thresholds(law, count, len(trials), typical, mirrored), np.median(spreads, axis=0)
+        often_missing = known.mean(axis=0) <= 1 - _OFTEN_MISSING
+        usual = np.maximum(_usual(np.where(known, matches, np.nan)), 0.8 * typical * often_missing)
         unit = cls(limits, ones, ones, law.powers, 0.0, typical, 1.5, spreads, usual, ones, 1.0)
-        errors, (usual_share, *share_law) = distances / [unit.radius(trial.signs) for trial in trials], law.error_share
+
         # A few trials can all go wrong, or all right, by chance, so they are drawn towards the law.
+        errors, (usual_share, *share_law) = distances / [unit.radius(trial.signs) for trial in trials], law.error_share
         if law.spread:
             lawful = law.spread_radius * spreads
             radii = lawful * _covering(errors / lawful) ** (len(trials) / (len(trials) + _LAW_WEIGHT))
             usual_share *= lawful.mean() / radii.mean()
         else:
-            radii, few = _covering(errors), min(3 / (len(trials) + 1), 1)
-            ratio = lone.radius(Signs(ones, typical * ones, typical, 0 * ones)).mean() / max(
-                radii.mean(), _LEAST_RADIUS
-            )
+            radii, lawful = _covering(errors), lone.radius(Signs(ones, typical * ones, typical, 0 * ones))
+            ratio, few = lawful.mean() / max(radii.mean(), _LEAST_RADIUS), min(3 / (len(trials) + 1), 1)
             radii *= ratio ** (few**3 if ratio < 1 else few**2 * law.caution)
-        seldom = _seldom(
-            np.where(known, [unit.drops(trial.signs) for trial in trials], np.nan), _SELDOM_DROP, _LEAST_DROP
-        )
+
+        drops = np.where(known, [unit.drops(trial.signs) for trial in trials], np.nan)
+        seldom = _seldom(drops, _SELDOM_DROP, _LEAST_DROP)
         drop = np.where(often_missing, np.minimum(seldom, _MISSING_DROP * usual / typical), seldom)
         share = np.nansum(across[:, on_boundary]) / max(np.nansum(distances[:, on_boundary]), 1e-12)
         own = replace(unit, radii=radii.clip(_LEAST_RADIUS), across=np.where(on_boundary, share, 1.0), match_drop=drop)
-        counted = np.where(
-            known, [own.radius(trial.signs) * own.counted(trial.signs.score) for trial in trials], np.nan
-        )
-        shares = np.nansum(across, axis=1) / (np.nansum(counted, axis=1) + 1e-12)
-        return replace(
-            own,
-            mean_error=_mean_error(shares, usual_share, *share_law),
-            strain=_seldom(strains, _SELDOM_STRAIN, _LEAST_STRAIN),
-        )
+
+        counted = known * [own.radius(trial.signs) * own.counted(trial.signs.score) for trial in trials]
+        mean_error = _mean_error(np.nansum(across, axis=1) / (counted.sum(axis=1) + 1e-12), usual_share, *share_law)
+        return replace(own, mean_error=mean_error, strain=_seldom(strains, _SELDOM_STRAIN, _LEAST_STRAIN))
 
     def radius(self, signs: Signs) -> Array:
         """(n,) the distance within which nine in ten true positions lie."""

@@ -115,9 +115,8 @@ class Locator:
             corners, points, pins = (None if given is None else given * stretch for given in (corners, points, pins))
 
         def best(problem: Problem) -> tuple[list[select.Result], bool]:
-            return [
-                select.best_fit(problem) if points is None else select.from_shape(problem, *self._posed(points))
-            ], True
+            result = select.best_fit(problem) if points is None else select.from_shape(problem, *self._posed(points))
+            return [result], True
 
         return self.fit_of(self._in_stages(best, scene, fast, corners, pins)[0], stretch)
 

@@ -26,6 +26,7 @@ from fewmark.search.settings import RARE, UNUSUAL, USUAL
 WORST = 0.2
 """Diagonals: an error counts as this at most. A fit that is further off is on something else."""
 HANDFUL = 4
+"""With no more examples than this, leaving one out makes a much poorer model."""
 Mapper = Callable[[Callable[[Any], Any], Iterable[Any]], list[Any]]
 
 _BOXED = 3
@@ -187,8 +188,9 @@ def _errors(outcomes: list[Outcome], **changes: Any) -> Array:
 def _loosest(outcomes: list[Outcome]) -> list[Outcome]:
     """Under the loosest prior that costs hardly any accuracy, so that differences between specimens survive."""
     settings, tight = outcomes[0].result.problem.search.settings, np.nanmean(_errors(outcomes), axis=1)
-    # Of a handful of examples, the left-out models are much poorer than the whole one, and gain more by being loose.
-    for looseness in reversed(settings.loosenings[: 1 if len(outcomes) <= HANDFUL and settings.loosest else None]):
+    # A poor left-out model gains more by a loose search than the whole one would.
+    tried = settings.loosenings[:1] if len(outcomes) <= HANDFUL and settings.loosest else settings.loosenings
+    for looseness in reversed(tried):
         loose = [_loosened(outcome, looseness) for outcome in outcomes]
         ratios = np.nanmean(_errors(loose), axis=1) / (tight + 1e-12)
         if np.clip(ratios, *_MOST_CHANGE).mean() <= settings.loose_allowance:
