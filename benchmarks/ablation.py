@@ -20,6 +20,7 @@ OFF = {
     "Several starts": {"starts": (1,), "breadth": 1},
     "More starts after a wide scan": {"breadth": 1},
     "Widening the scan": {"ranges": ((1,),)},
+    "Asking a lead of a widened fit": {"lead": 0.0},
     "Trying the mirror image": {"reflect": False},
     "The surroundings' template": {"context": 0.0},
     "The cost of an unusual turn": {"turn_cost": 0.0},

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from papers.bodies import body, tips, trained
-from scenes import without
+from scenes import error, without
 
 from fewmark import ShapeModel
 from fewmark.density import Mixture
@@ -25,6 +25,16 @@ def test_a_mixture_keeps_the_search_from_ending_between_the_classes(experiment):
     assert plain.between >= 0.2
     assert mixed.between <= plain.between / 2
     assert mixed.right > plain.right + 0.1
+
+
+def test_noise_does_not_turn_an_upright_outline_round(experiment):
+    examples, tests = experiment.scenes(60, 200)
+    locator = experiment.locators(examples, "patch")["one Gaussian"]
+    turned = [
+        sum(error(own.locate(one.pixels, box=one.box).guess, one.points) > 25 for one in tests)
+        for own in (locator, without(locator, lead=0.0))
+    ]
+    assert turned[0] == 0 and turned[1] > 3
 
 
 @pytest.mark.parametrize(("d", "finder"), [(2, "patch"), (2, "profile"), (3, "profile")])

@@ -18,7 +18,8 @@ from fewmark.search.refine import State, refine, score
 from fewmark.search.search import Problem
 from fewmark.search.settings import EXPECTED
 
-_SAME_SIZE = 0.05
+_SAME_SIZE, _TURNED = 0.05, math.cos(math.radians(45))
+"""In log size; and the cosine from which two fits are turned differently."""
 _MOST_COST = 0.1
 """Of a typical score: the most that an unusual pose adds to what a specimen must score."""
 
@@ -156,9 +157,16 @@ def _is_close_call(winner: Result, loser: Result) -> bool:
     return winner.rank - loser.rank < margin or loser.score - winner.score > margin
 
 
-def _better(result: Result, rival: Result) -> Result:
-    """A rival from among many poses has had many chances, so it must beat chance too."""
-    return rival if rival.beats(rival.problem.thresholds.least) and rival.rank > result.rank else result
+def _better(result: Result, rival: Result, lead: float = 0.0) -> Result:
+    """A rival from among many poses has had many chances, so it must beat chance too.
+
+    It needs a `lead` besides to turn round an object that is found already.
+    """
+    thresholds, pose, other = rival.problem.thresholds, result.state.pose, rival.state.pose
+    turned = np.vdot(pose.matrix, other.matrix) < _TURNED * len(pose.shift) * pose.scale * other.scale
+    same = result.found and _covers(result.problem.search.pose_prior, pose, other.shift[None])[0]
+    needed = result.rank + lead * thresholds.typical * (turned and same)
+    return rival if rival.beats(thresholds.least) and rival.rank > needed else result
 
 
 def _is_convincing(result: Result, range_: int) -> bool:
@@ -191,7 +199,7 @@ def _widening(problem: Problem) -> Iterator[tuple[Result, Attempt]]:
     for attempt in remaining:
         more = attempt.candidates
         if more and (not candidates or more[0].strength > settings.rival * candidates[0].strength):
-            best = _better(best, resolve_handedness(searched(attempt, settings.breadth)))
+            best = _better(best, resolve_handedness(searched(attempt, settings.breadth)), settings.lead)
             candidates = sorted(candidates + more, key=lambda one: -one.strength)
         yield best, attempt._replace(candidates=candidates)
 

@@ -123,6 +123,8 @@ class Settings:
     """How many starts go into each level; one goes into the rest."""
     breadth: int = 3
     """How many times more, after a wide scan."""
+    lead: float = 0.0
+    """What a wider scan's fit must gain to turn a found object round. In noise, some turn always gains a little."""
     beam: float = math.inf
     """A start that has fallen this far behind the best is dropped."""
     same_start: float = 2.5
@@ -208,6 +210,7 @@ PICTURES = _with_fast(
         name="pictures",
         gradients=Gradients(ball(3.3, 2), _COMPASS, polarity=0.7),
         scores=ScoreLaw(powers=(1.2, 1.0, 0.6), caution=0.3, chance_growth=0.11),
+        lead=0.1,
     ),
     starts=(3, 3, 2),
     regressions=((0, 11, 1), (0, 13, 1), (1, 16, 1), (1, 20, 1), (2, 32, 1), (3, 32, 1)),
