@@ -9,7 +9,7 @@ from pathlib import Path
 from fewmark.arrays import AnyPath
 from fewmark.batch.inputs import match_names
 from fewmark.data.matching import listed
-from fewmark.data.units import inverse_unit, millimetres
+from fewmark.data.units import PER, inverse_unit, millimetres
 from fewmark.errors import FewmarkError
 from fewmark.formats.tables import NAME_COLUMNS, Sheet, in_brackets, key, whole_table
 from fewmark.formats.text import is_number, typed_number
@@ -19,7 +19,6 @@ Scale = AnyPath | float | Mapping[str, str | float]
 """A pixel's width such as "0.02mm", or in millimetres; each image's name with one; or a table of those."""
 
 _QUANTITY = re.compile(r"\s*([-+]?[\d.,]+(?:[eE][-+]?\d+)?)\s*(.*?)\s*")
-_PER = re.compile(r"\s*/\s*|[\s_]per[\s_]", re.IGNORECASE)
 _TITLES = ("scale", "pixelsize", "pixelwidth", "spacing")
 
 
@@ -78,7 +77,9 @@ def read_scales(path: Path) -> dict[str, float]:
 
 
 def _is_scale(title: str) -> bool:
-    return key(title) in _TITLES or (bool(_PER.search(title)) and math.isfinite(_in_millimetres(1, title)))
+    return key(title) in _TITLES or (
+        bool(re.search(PER, title, re.IGNORECASE)) and math.isfinite(_in_millimetres(1, title))
+    )
 
 
 def _pixel_width(given: str | float, what: str) -> float:

@@ -14,8 +14,8 @@ _SPELLINGS = {
     **dict.fromkeys(("inch", "inche"), "in"),
     **dict.fromkeys(("pixel", "pix"), PIXELS),
 }
-_PER, _PIXEL = r"(?:\s*/\s*|[\s_]per[\s_])", r"(?:px|pix|pixels?)"
-_PER_PIXEL, _PIXELS_PER = re.compile(f"{_PER}{_PIXEL}$"), re.compile(f"{_PIXEL}{_PER}(.+)")
+PER, _PIXEL = r"(?:\s*/\s*|[\s_]per[\s_])", r"(?:px|pix|pixels?)"
+_PER_PIXEL, _PIXELS_PER = re.compile(f"{PER}{_PIXEL}$"), re.compile(f"{_PIXEL}{PER}(.+)")
 
 
 def unit_symbol(unit: str | None) -> str | None:

@@ -88,7 +88,7 @@ class PosePrior:
 
     def filling(self, box: Array, turn: Array | None = None) -> Pose:
         """The pose in which the mean shape fills a box, given as its (2, d) lowest and highest corner."""
-        (low, high), (middle, size) = box.tolist(), self._extent if turn is None else _extent(self.mean @ turn.T)
+        (low, high), (middle, size) = box.tolist(), self._usual_extent if turn is None else _extent(self.mean @ turn.T)
         scale = 1.0 if self.examples.rigid else math.dist(low, high) / size
         shift = [(first + last) / 2 - scale * own for first, last, own in zip(low, high, middle)]
         return Pose(scale * (self.turn if turn is None else turn), np.array(shift))
@@ -152,7 +152,7 @@ class PosePrior:
         return self.examples.several or bool(grid.extent / scale > self.settings.room * widest)
 
     @cached_property
-    def _extent(self) -> tuple[list[float], float]:
+    def _usual_extent(self) -> tuple[list[float], float]:
         return _extent(self.mean @ self.turn.T)
 
     @cached_property

@@ -162,11 +162,18 @@ def _better(result: Result, rival: Result, lead: float = 0.0) -> Result:
 
     It needs a `lead` besides to turn round an object that is found already.
     """
-    thresholds, pose, other = rival.problem.thresholds, result.state.pose, rival.state.pose
+    thresholds = rival.problem.thresholds
+    if not rival.beats(thresholds.least):
+        return result
+    margin = lead * thresholds.typical if lead and _turns_round(result, rival.state.pose) else 0.0
+    return rival if rival.rank > result.rank + margin else result
+
+
+def _turns_round(result: Result, other: Pose) -> bool:
+    """Whether the other pose is of the object that was found, but turned differently."""
+    pose = result.state.pose
     turned = np.vdot(pose.matrix, other.matrix) < _TURNED * len(pose.shift) * pose.scale * other.scale
-    same = result.found and _covers(result.problem.search.pose_prior, pose, other.shift[None])[0]
-    needed = result.rank + lead * thresholds.typical * (turned and same)
-    return rival if rival.beats(thresholds.least) and rival.rank > needed else result
+    return bool(turned and result.found and _covers(result.problem.search.pose_prior, pose, other.shift[None])[0])
 
 
 def _is_convincing(result: Result, range_: int) -> bool:
